@@ -1,0 +1,24 @@
+"""Checks of estimator parameters, with messages that name the parameter."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+
+from bovw._errors import BovwError
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in list(choices):
+        raise BovwError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int = 1, *, optional: bool = False) -> None:
+    if value is None and optional:
+        return
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BovwError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_range(name: str, value: object, low: float, high: float = float("inf")) -> None:
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        span = f"of at least {low}" if high == float("inf") else f"from {low} to {high}"
+        raise BovwError(f"{name} must be a number {span}, not {value!r}.")

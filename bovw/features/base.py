@@ -1,0 +1,139 @@
+"""What an extractor is, and what it gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from bovw._checks import check_count
+from bovw._errors import BovwError
+from bovw._threads import map_images
+from bovw.images import as_images, load_picture
+
+DESCRIPTOR_BUDGET = 2**30  # bytes of costly descriptors that are kept rather than computed again
+
+
+@dataclass(frozen=True, eq=False)
+class LocalFeatures:
+    """The patches of one image.
+
+    Attributes
+    ----------
+    descriptors : float32 array of shape (n, n_dims)
+    positions : float32 array of shape (n, 2)
+        Patch centres (x, y) in pixels of the upright image; (0, 0) is its top-left corner.
+    sizes : float32 array of shape (n,)
+        The side of the square that each descriptor covers, in the same pixels.
+    angles : float32 array of shape (n,)
+        Degrees, clockwise.
+    image_size : (width, height)
+    """
+
+    descriptors: np.ndarray
+    positions: np.ndarray
+    sizes: np.ndarray
+    angles: np.ndarray
+    image_size: tuple[int, int]
+
+    def __post_init__(self) -> None:
+        for name in ("descriptors", "positions", "sizes", "angles"):
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), np.float32))
+        n = len(self.descriptors)
+        shapes = (self.positions.shape, self.sizes.shape, self.angles.shape)
+        if self.descriptors.ndim != 2 or shapes != ((n, 2), (n,), (n,)):
+            raise BovwError(
+                "LocalFeatures needs descriptors (n, d), positions (n, 2), sizes (n,) and angles "
+                f"(n,), but got the shapes {(self.descriptors.shape, *shapes)}."
+            )
+
+    def __len__(self) -> int:
+        return len(self.descriptors)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "LocalFeatures":
+        arrays = (self.descriptors, self.positions, self.sizes, self.angles)
+        descriptors, positions, sizes, angles = (array[which] for array in arrays)
+        return LocalFeatures(descriptors, positions, sizes, angles, self.image_size)
+
+    def scaled_to(self, image_size: tuple[int, int]) -> "LocalFeatures":
+        """The same patches, measured in a copy of the image that has another size."""
+        if image_size == self.image_size:
+            return self
+        factors = np.divide(image_size, self.image_size, dtype=np.float32)
+        return replace(
+            self,
+            positions=self.positions * factors,
+            sizes=self.sizes * factors.max(),
+            image_size=image_size,
+        )
+
+
+class ImageTransformer(TransformerMixin, BaseEstimator):
+    """A scikit-learn transformer whose input is a sequence of images, not a matrix."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = True
+        return tags
+
+
+class Extractor(ImageTransformer, ABC):
+    """Turns an image into `LocalFeatures`. It learns nothing.
+
+    To add one, store its parameters in `__init__` and write `extract`. An image whose longer side
+    is over `max_side` is shrunk before `extract` sees it. Set `costly` if descriptors are worth
+    keeping in memory rather than computing twice.
+    """
+
+    max_side: int | None = 640
+    costly: ClassVar[bool] = False
+
+    @abstractmethod
+    def extract(self, pixels: np.ndarray) -> LocalFeatures:
+        """Describe uint8 pixels, (h, w) or RGB (h, w, 3). Called from several threads at once."""
+
+    def check_parameters(self) -> None:
+        """Raise if a parameter is invalid. Called once before a batch of images."""
+        check_count("max_side", self.max_side, optional=True)
+
+    def describe(self, image: Any) -> LocalFeatures:
+        """The features of one image. Features that are computed already pass through."""
+        if isinstance(image, LocalFeatures):
+            return image
+        picture = load_picture(image, self.max_side)
+        return self.extract(picture.pixels).scaled_to(picture.size)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.check_parameters()
+        return self
+
+    def transform(self, X: Any) -> list[LocalFeatures]:
+        """The features of each image, all held in memory."""
+        self.check_parameters()
+        return list(map_images(self.describe, as_images(X)))
+
+    def remember(
+        self,
+        images: Sequence[Any],
+        budget: int = DESCRIPTOR_BUDGET,
+        n_jobs: int | None = None,
+        label: str | None = None,
+    ) -> list[Any]:
+        """`images`, with as many as fit in `budget` bytes replaced by their costly features."""
+        kept = list(images)
+        if self.costly:
+            for index, features in enumerate(map_images(self.describe, images, n_jobs, label)):
+                budget -= features.descriptors.nbytes
+                if budget < 0:
+                    break
+                kept[index] = features
+        return kept
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
