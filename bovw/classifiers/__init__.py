@@ -1,0 +1,7 @@
+"""From rows to labels and probabilities."""
+
+from bovw.classifiers.knn import KNN
+from bovw.classifiers.linear import LinearClassifier
+from bovw.classifiers.naive_bayes import NaiveBayes
+
+__all__ = ["KNN", "LinearClassifier", "NaiveBayes"]

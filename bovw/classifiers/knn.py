@@ -1,0 +1,162 @@
+"""The k-nearest-neighbour classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from bovw._checks import check_choice, check_count
+from bovw.classifiers.base import Classifier
+from bovw.classifiers.calibration import SAMPLE_ROWS, cautious_temperature, fit_temperature
+from bovw.classifiers.distances import METRICS
+from bovw.classifiers.holdout import Holdout
+from bovw.classifiers.neighbors import nearest, row_lengths
+from bovw.classifiers.rows import Rows, check_counts
+from bovw.classifiers.votes import evidence, vote_shares
+
+_CONTEXT = 50  # neighbours beyond the voters that inform the confidence
+
+
+class KNN(Classifier):
+    """Let the nearest training rows vote. A tie goes to the class of the nearer neighbour.
+
+    An empty (all-zero) row is near only to other empty rows. A query with no neighbour to go on
+    gets the class priors.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        The number of voters, or all the training rows if they are fewer.
+    metric : {"cosine", "l1", "l2", "hellinger", "chi2"}
+        The last two need rows without negative values.
+    weights : {"distance", "uniform"}
+        A vote counts 1 / distance, or 1.
+    calibrate : bool
+        Give probabilities from the distances in a wider neighbourhood, with a temperature fitted
+        on leave-one-out scores, in place of shares of the vote. It changes no label.
+
+    Attributes
+    ----------
+    classes_, class_prior_ : arrays of shape (n_classes,)
+    rows_ : array of shape (n_rows, n_features)
+        The training rows, not copied. Of sparse rows, the CSR values.
+    row_columns_, row_starts_ : arrays
+        The CSR indices and index pointers of sparse rows; empty for dense rows.
+    labels_, lengths_ : arrays of shape (n_rows,)
+        Each row's place in `classes_`, and its length as the metric sees it.
+    temperature_ : float
+        1 without calibration.
+    n_features_in_ : int
+
+    Examples
+    --------
+    >>> KNN(1).fit([[5, 0], [0, 5]], ["sea", "town"]).predict([[3, 1]]).tolist()
+    ['sea']
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 10,
+        metric: str = "cosine",
+        weights: str = "uniform",
+        *,
+        calibrate: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.weights = weights
+        self.calibrate = calibrate
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Keep the rows. In calibration, rows of one of the `groups` are held out together."""
+        check_count("n_neighbors", self.n_neighbors)
+        check_choice("metric", self.metric, METRICS)
+        check_choice("weights", self.weights, ["uniform", "distance"])
+        rows, self.labels_ = self._training_rows(X, y, groups)
+        self._check_sign(rows)
+        if sparse.issparse(rows):
+            self.rows_, self.row_columns_, self.row_starts_ = rows.data, rows.indices, rows.indptr
+        else:
+            self.rows_ = rows
+            self.row_columns_ = self.row_starts_ = np.empty(0, np.int32)
+        self.lengths_ = row_lengths(rows, METRICS[self.metric])
+        self.class_prior_ = np.bincount(self.labels_) / len(self.labels_)
+        self.temperature_ = self._temperature(rows, groups) if self.calibrate else 1.0
+        return self
+
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> Any:
+        """Distances and row numbers, each of shape (n_queries, n_neighbors), nearest first.
+
+        Without `X`, the neighbours of each training row among the others.
+        """
+        check_is_fitted(self)
+        check_count("n_neighbors", n_neighbors, optional=True)
+        k = n_neighbors or self.n_neighbors
+        if X is not None:
+            distances, indices = self._nearest(self._query_rows(X), k)
+        else:
+            distances, indices = _without_self(*self._nearest(self._rows(), k + 1))
+        return (distances, indices) if return_distance else indices
+
+    def _rows(self) -> Rows:
+        if self.rows_.ndim == 2:
+            return self.rows_
+        shape = (len(self.labels_), self.n_features_in_)
+        return sparse.csr_array((self.rows_, self.row_columns_, self.row_starts_), shape)
+
+    def _check_sign(self, rows: Rows) -> None:
+        if METRICS[self.metric].counts_only:
+            check_counts(rows, f"KNN(metric={self.metric!r})", 'Use "cosine", "l1" or "l2".')
+
+    def _nearest(
+        self, queries: Rows, k: int, groups: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        self._check_sign(queries)
+        k = min(k, len(self.labels_))
+        return nearest(queries, self._rows(), self.lengths_, METRICS[self.metric], k, groups)
+
+    def _logits(self, rows: Rows) -> np.ndarray:
+        scores, informed = self._scores(rows)
+        return np.where(informed[:, None], scores / self.temperature_, np.log(self.class_prior_))
+
+    def _scores(
+        self, queries: Rows, groups: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Log scores for each class, and which queries had any neighbour to go on."""
+        k, classes = self.n_neighbors, len(self.classes_)
+        distances, indices = self._nearest(queries, k + _CONTEXT * self.calibrate, groups)
+        labels = self.labels_[indices]
+        shares = vote_shares(distances[:, :k], labels[:, :k], classes, self.weights)
+        informed = shares.any(axis=1) & (distances[:, 0] != METRICS[self.metric].unrelated)
+        if self.calibrate:
+            return evidence(distances, labels, classes, shares.argmax(axis=1)), informed
+        with np.errstate(divide="ignore"):
+            return np.log(shares), informed
+
+    def _temperature(self, rows: Rows, groups: ArrayLike | None) -> float:
+        holdout = Holdout.plan(rows, self.labels_, groups)
+        sample = holdout.sample(SAMPLE_ROWS)
+        if not len(sample):
+            return cautious_temperature(self._scores(rows[:SAMPLE_ROWS])[0])
+        queries = rows if len(sample) == rows.shape[0] else rows[sample]
+        scores, _ = self._scores(queries, (holdout.groups[sample], holdout.groups))
+        return fit_temperature(scores, self.labels_[sample], holdout.count_groups(sample))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = self.metric in METRICS and METRICS[self.metric].counts_only
+        return tags
+
+
+def _without_self(distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    others = indices != np.arange(len(indices))[:, None]
+    others[others.all(axis=1), -1] = False  # a row that its own copies pushed off the list
+    return distances[others].reshape(len(others), -1), indices[others].reshape(len(others), -1)

@@ -1,0 +1,131 @@
+"""Ridge regression by conjugate gradients, for data too large for an exact solution.
+
+A sample of the rows is solved exactly to choose alpha, which depends little on the number of
+rows. The same sample shows the data's strongest directions, and so makes the preconditioner.
+"""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from sklearn.exceptions import ConvergenceWarning
+
+from bovw._threads import map_blocks, serial_libraries
+from bovw.classifiers.calibration import SAMPLE_ROWS
+from bovw.classifiers.gram import gram_matrix
+from bovw.classifiers.ridge import Problem, Solution, centred_combine, solve_gram
+from bovw.classifiers.rows import Rows, project
+
+Operator = Callable[[np.ndarray], np.ndarray]
+
+_PILOT_ROWS = 3000
+_TOLERANCE = 0.01
+_MOST_PASSES = 300
+_BLOCK_ROWS = 64  # read from memory for the first product, and from the cache for the second
+_TASKS = 16
+
+
+def solve_iterative(
+    rows: Rows, mean: np.ndarray, problem: Problem, alpha: float | None
+) -> Solution:
+    """Fit all classes at once: scores = (rows - mean) @ coef + intercept."""
+    pilot = problem.holdout.whole_groups(_PILOT_ROWS)
+    pilot_rows = rows[pilot]
+    gram = gram_matrix(pilot_rows, mean)
+    alpha = alpha or solve_gram(gram, problem.subset(pilot)).alpha
+
+    # The first fit leaves some groups out to score them. The second starts from its answer.
+    holdout = problem.holdout
+    aside = holdout.whole_groups(min(SAMPLE_ROWS, rows.shape[0] // 10))
+    kept = ~np.isin(holdout.groups, holdout.groups[aside])
+    held = aside[holdout.scorable[aside]] if kept.any() else aside[:0]
+    coef = np.zeros((problem.classes, rows.shape[1]), rows.dtype)
+    scores = np.zeros((0, problem.classes))
+    with serial_libraries:
+        smooth = _preconditioner(pilot_rows, mean, gram, alpha * len(pilot) / rows.shape[0])
+        if len(held):
+            coef, bias = _fit(rows, problem.targets, problem.weights * kept, alpha, smooth, coef)
+            scores = project(rows, coef)[held] + bias
+        coef, bias = _fit(rows, problem.targets, problem.weights, alpha, smooth, coef)
+        return Solution(alpha, coef.T, bias + coef @ mean, held, scores)
+
+
+def _preconditioner(pilot: Rows, mean: np.ndarray, gram: np.ndarray, alpha: float) -> Operator:
+    """Apply (S'S + shift)^-1, up to a factor, for the centred sample S, by Woodbury's identity."""
+    # Directions weaker than one row are the sample's own noise, and are left alone.
+    shift = alpha + gram.diagonal().mean()
+    factor = cho_factor(gram + shift * np.eye(len(gram), dtype=gram.dtype), overwrite_a=True)
+
+    def apply(vectors: np.ndarray) -> np.ndarray:
+        shares = cho_solve(factor, project(pilot, vectors) - vectors @ mean, check_finite=False)
+        return vectors - centred_combine(shares, pilot, mean)
+
+    return apply
+
+
+def _fit(
+    rows: Rows,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    alpha: float,
+    precondition: Operator,
+    start: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients, one line a class, and the intercepts for uncentred rows."""
+    offsets = np.average(targets, axis=0, weights=weights)
+    shares = np.column_stack([weights / weights.sum(), (targets - offsets) * weights[:, None]])
+    sums = centred_combine(shares, rows, np.zeros(rows.shape[1], rows.dtype))
+    mean, moments = sums[0], sums[1:]
+    scatter = _scatter_product(rows, mean, weights.astype(rows.dtype))
+    coef = _conjugate_gradients(lambda v: scatter(v) + alpha * v, precondition, moments, start)
+    return coef, offsets - coef @ mean
+
+
+def _scatter_product(rows: Rows, mean: np.ndarray, weights: np.ndarray) -> Operator:
+    """Multiply by the weighted scatter matrix, in one pass over the rows."""
+
+    def apply(vectors: np.ndarray) -> np.ndarray:
+        offsets = vectors @ mean
+
+        def task(part: slice) -> np.ndarray:
+            total, mass = np.zeros_like(vectors), np.zeros_like(offsets)
+            for start in range(part.start, part.stop, _BLOCK_ROWS):
+                span = slice(start, min(start + _BLOCK_ROWS, part.stop))
+                block = rows[span]
+                scores = (block @ vectors.T - offsets) * weights[span, None]
+                total += scores.T @ block
+                mass += scores.sum(axis=0)
+            return total - np.outer(mass, mean)
+
+        return np.sum(map_blocks(task, len(weights), len(weights) // _TASKS + 1), axis=0)
+
+    return apply
+
+
+def _conjugate_gradients(
+    multiply: Operator, precondition: Operator, goal: np.ndarray, start: np.ndarray
+) -> np.ndarray:
+    """Solve multiply(x) = goal for every line at once; SciPy's `cg` takes one at a time."""
+    enough = _TOLERANCE**2 * np.vecdot(goal, precondition(goal)).sum()
+    solution = start.copy()
+    residual = goal - multiply(start) if start.any() else goal.copy()
+    direction, previous = np.zeros_like(goal), np.zeros(len(goal), goal.dtype)
+    for _ in range(_MOST_PASSES):
+        smoothed = precondition(residual)
+        size = np.vecdot(residual, smoothed)
+        if size.sum() <= enough:
+            return solution
+        direction = smoothed + _ratio(size, previous) * direction
+        image = multiply(direction)
+        step = _ratio(size, np.vecdot(direction, image))
+        solution += step * direction
+        residual -= step * image
+        previous = size
+    message = f"LinearClassifier stopped after {_MOST_PASSES} passes. Raise alpha."
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return solution
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)[:, None]

@@ -1,0 +1,153 @@
+"""TF-IDF weighting of word counts."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bovw._checks import check_choice
+from bovw._errors import BovwError
+from bovw._threads import map_blocks
+
+_TERM_FREQUENCIES = {"raw": np.positive, "sqrt": np.sqrt, "log": np.log1p}
+_BLOCK_VALUES = 1 << 19  # a block stays in the cache between the steps
+
+
+class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Damp repeated words, favour rare ones, and give every row the same length.
+
+    Parameters
+    ----------
+    tf : {"sqrt", "raw", "log"}
+        A count n becomes sqrt(n), n or log(1 + n).
+    idf : {"smooth", "plain", None}
+        For a word in df of D training images, log((1 + D) / (1 + df)) + 1, or the textbook
+        log(D / df), which is 0 for a word in every image and is taken as 0 for a word in none.
+    norm : {"scaled", "l2", "l1", None}
+        "l2" and "l1" give rows of length 1. "scaled" gives them the mean L2 length of the
+        training rows, which naive Bayes needs: on unit rows its prior outweighs the evidence.
+    copy : bool
+        False lets `transform` overwrite floating-point counts, which halves the memory.
+
+    Attributes
+    ----------
+    idf_ : array of shape (n_features,)
+    length_ : float
+        The length of a normalised row.
+    n_features_in_ : int
+
+    Examples
+    --------
+    >>> TfIdf(idf=None, norm="l2").fit_transform([[9.0, 16.0]])
+    array([[0.6, 0.8]], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        tf: str = "sqrt",
+        idf: str | None = "smooth",
+        norm: str | None = "scaled",
+        *,
+        copy: bool = True,
+    ) -> None:
+        self.tf = tf
+        self.idf = idf
+        self.norm = norm
+        self.copy = copy
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn the weight of each word from counts of shape (n_images, n_features)."""
+        check_choice("tf", self.tf, _TERM_FREQUENCIES)
+        check_choice("idf", self.idf, ["smooth", "plain", None])
+        check_choice("norm", self.norm, ["scaled", "l2", "l1", None])
+        counts = self._counts(X, reset=True)
+        self.idf_ = self._inverse_frequency(_images_per_word(counts), counts.shape[0])
+        self.length_ = self._mean_length(counts) if self.norm == "scaled" else 1.0
+        return self
+
+    def transform(self, X: ArrayLike) -> Any:
+        """Weight the counts. Sparse rows stay sparse, and empty rows stay empty."""
+        check_is_fitted(self)
+        counts = self._counts(X, reset=False)
+        in_place = not self.copy and not sparse.issparse(counts) and counts.flags.writeable
+        if sparse.issparse(counts):
+            return self._normalise(self._weigh(counts))
+        rows = counts if in_place else np.empty(counts.shape, counts.dtype)
+        _each_block(lambda part: self._normalise(self._weigh(counts[part], rows[part])), counts)
+        return rows
+
+    def _counts(self, X: ArrayLike, reset: bool) -> Any:
+        counts = validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=[np.float32, np.float64]
+        )
+        if counts.min() < 0:
+            raise BovwError(
+                "Negative values in data passed to TfIdf, which weights word counts. "
+                "VLAD and Fisher vectors need no weighting: leave this step out."
+            )
+        return counts
+
+    def _inverse_frequency(self, df: np.ndarray, images: int) -> np.ndarray:
+        if self.idf == "smooth":
+            return np.log((1 + images) / (1 + df)) + 1
+        if self.idf == "plain":
+            return np.log(images / np.where(df > 0, df, images))
+        return np.ones(len(df))
+
+    def _mean_length(self, counts: Any) -> float:
+        blocks = _each_block(lambda part: _lengths(self._weigh(counts[part]), "l2"), counts)
+        lengths = np.concatenate(blocks)
+        return float(lengths[lengths > 0].mean(dtype=float)) if lengths.any() else 1.0
+
+    def _weigh(self, counts: Any, out: np.ndarray | None = None) -> Any:
+        damp = _TERM_FREQUENCIES[self.tf]
+        if sparse.issparse(counts):
+            rows = counts.copy()
+            rows.sum_duplicates()
+            rows.data[:] = damp(rows.data) * self.idf_[rows.indices]
+        else:
+            rows = damp(counts, out=out)
+            rows *= self.idf_.astype(rows.dtype)
+        return rows
+
+    def _normalise(self, rows: Any) -> Any:
+        if self.norm is None:
+            return rows
+        lengths = _lengths(rows, self.norm)
+        factors = self.length_ / np.where(lengths > 0, lengths, 1)
+        if sparse.issparse(rows):
+            rows.data *= np.repeat(factors, np.diff(rows.indptr))
+        else:
+            rows *= factors[:, None]
+        return rows
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _each_block(function: Any, rows: Any) -> list[np.ndarray]:
+    stored = max(1, rows.size // rows.shape[0])
+    return map_blocks(function, rows.shape[0], max(1, _BLOCK_VALUES // stored))
+
+
+def _images_per_word(counts: Any) -> np.ndarray:
+    total = np.zeros(counts.shape[1])
+    for start in range(0, counts.shape[0], 255):  # bytes add up fastest, and hold 255
+        present = counts[start : start + 255] > 0
+        total += np.ravel(present.astype(np.uint8).sum(axis=0, dtype=np.uint8))
+    return total
+
+
+def _lengths(rows: Any, norm: str) -> np.ndarray:
+    if norm == "l1":
+        return np.ravel(rows.sum(axis=1))
+    if sparse.issparse(rows):
+        return np.sqrt(np.ravel(rows.power(2).sum(axis=1)))
+    return np.sqrt(np.vecdot(rows, rows))
