@@ -1,16 +1,20 @@
-"""The distances of KNN, each between two dense tiles of rows."""
+"""The distances that KNN offers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from bovw.classifiers.pair_sums import ABSOLUTE, CHI2, PRODUCT, SQUARE, pair_sums
+from bovw.classifiers.pair_sums import ABSOLUTE, CHI2, PRODUCT, SQUARE
+from bovw.classifiers.rows import Rows, dense
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A distance, as a sum of one `term` a column, and what comes before and after the sum."""
+    """A distance, as a sum of one `term` a column, and what comes before and after the sum.
+
+    A sum of products is a similarity: the search turns it into 1 - cosine.
+    """
 
     term: int
     counts_only: bool = False
@@ -18,32 +22,22 @@ class Metric:
     finish: Callable[[np.ndarray], np.ndarray] = np.asarray  # never changes the order
     unrelated: float = np.inf  # the distance between rows that have no word in common
 
-    def tile(self, rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        return self.prepare(np.ascontiguousarray(rows, dtype))
-
-    def compare(
-        self, a: np.ndarray, b: np.ndarray, a_lengths: np.ndarray, b_lengths: np.ndarray
-    ) -> np.ndarray:
-        """Unfinished distances between two tiles, whose rows have these L2 lengths."""
-        sums = pair_sums(self.term, a, b)
-        if self.term == PRODUCT:
-            sums /= np.where(a_lengths > 0, a_lengths, 1)[:, None]
-            sums /= np.where(b_lengths > 0, b_lengths, 1)
-            np.subtract(1, sums, out=sums)
-        return sums
+    def tile(self, rows: Rows) -> np.ndarray:
+        return self.prepare(np.ascontiguousarray(dense(rows), np.float32))
 
 
-def _clip(distances: np.ndarray) -> np.ndarray:
-    return np.maximum(distances, 0)
+def _root_shares(counts: np.ndarray) -> np.ndarray:
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = counts / np.where(totals > 0, totals, 1)
+    return np.sqrt(shares, out=shares)
 
 
 METRICS = {
-    "cosine": Metric(PRODUCT, finish=_clip, unrelated=1),
+    "cosine": Metric(PRODUCT, finish=lambda d: np.maximum(d, 0), unrelated=1),
     "l1": Metric(ABSOLUTE),
     "l2": Metric(SQUARE, finish=np.sqrt),
-    # The cosine of the square roots is the Bhattacharyya coefficient of the normalised rows.
     "hellinger": Metric(
-        PRODUCT, True, prepare=np.sqrt, finish=lambda d: np.sqrt(_clip(d)), unrelated=1
+        SQUARE, counts_only=True, prepare=_root_shares, finish=lambda d: np.sqrt(d / 2), unrelated=1
     ),
-    "chi2": Metric(CHI2, True),
+    "chi2": Metric(CHI2, counts_only=True),
 }

@@ -135,7 +135,7 @@ class KNN(Classifier):
         distances, indices = self._nearest(queries, k + _CONTEXT * self.calibrate, groups)
         labels = self.labels_[indices]
         shares = vote_shares(distances[:, :k], labels[:, :k], classes, self.weights)
-        informed = shares.any(axis=1) & (distances[:, 0] != METRICS[self.metric].unrelated)
+        informed = shares.any(axis=1) & ~np.isclose(distances[:, 0], METRICS[self.metric].unrelated)
         if self.calibrate:
             return evidence(distances, labels, classes, shares.argmax(axis=1)), informed
         with np.errstate(divide="ignore"):

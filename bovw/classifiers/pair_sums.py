@@ -1,78 +1,100 @@
-"""The kernel under every distance: a sum over the columns, for all pairs of rows."""
+"""The kernel under every distance: a sum over the columns, for all pairs of rows.
 
+Each lane of a vector is one query, so a sum always runs through the columns in the same order.
+A query gets the same distances, to the last bit, alone or in any batch.
+"""
+
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
 from bovw._kernels import kernel
+from bovw._simd import WIDE, load, store
 
 PRODUCT, ABSOLUTE, SQUARE, CHI2 = range(4)
-_SPAN = 1024  # columns summed at a time, so that four rows stay in the first-level cache
-_inline = register_jitable(fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+_NARROW = 8  # lanes for a handful of queries
+_SPAN = 512  # columns summed at a time, so that the queries stay in the cache
+_ROWS = 6  # rows whose sums stay in registers together
 
 
-def pair_sums(kind: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """out[i, j] = sum over columns k of the term of this `kind` on a[i, k] and b[j, k]."""
-    out = np.zeros((len(a) + 3 & ~3, len(b) + 3 & ~3), a.dtype)
-    _add_pairs(kind, _read_only(a), _read_only(b), out)
-    return out[: len(a), : len(b)]
+def interleave(queries: np.ndarray) -> np.ndarray:
+    """Lay out queries for `pair_sums`: shape (panels, columns, lanes), padded with zeros."""
+    lanes = WIDE if len(queries) > _NARROW else _NARROW
+    panels = np.zeros((-(-len(queries) // lanes), queries.shape[1], lanes), np.float32)
+    for panel, start in zip(panels, range(0, len(queries), lanes), strict=True):
+        part = queries[start : start + lanes]
+        panel[:, : len(part)] = part.T
+    return panels
 
 
-def _read_only(rows: np.ndarray) -> np.ndarray:
-    """Numba would compile once more for each mix of writable and read-only arrays."""
-    view = rows.view()
-    view.flags.writeable = False
-    return view
+def pair_sums(kind: int, rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
+    """out[i, j] = the sum over columns of the term of this `kind`, for row i and query j."""
+    count, _, lanes = panels.shape
+    out = np.zeros((len(rows) + _ROWS, count * lanes), np.float32)
+    rows = rows.view()
+    rows.flags.writeable = False  # or read-only input would be compiled separately
+    _compiled(kind, lanes)(rows, panels, out)
+    return out[: len(rows)]
 
 
-@_inline
-def _term(kind: int, a: Any, b: Any) -> Any:
+@intrinsic
+def _absolute(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(vector.llvm, [vector.llvm])
+        name = f"llvm.fabs.v{vector.lanes}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def _divide(typing: Any, top: Any, bottom: Any) -> Any:
+    return top(top, bottom), lambda context, builder, signature, args: builder.fdiv(*args)
+
+
+@register_jitable(forceinline=True)
+def _term(kind: int, queries: Any, value: float) -> Any:
     if kind == PRODUCT:
-        return a * b
+        return queries * value
+    gap = queries - value
     if kind == ABSOLUTE:
-        return abs(a - b)
+        return _absolute(gap)
     if kind == SQUARE:
-        return (a - b) * (a - b)
-    return (a - b) * (a - b) / (a + b + np.float32(1e-30))  # so 0 / 0 counts as 0
+        return gap * gap
+    return _divide(gap * gap, queries + max(value, np.float32(1e-30)))  # so 0 / 0 counts as 0
 
 
-@_inline
-def _add(kind: int, sums: tuple, a: Any, b: tuple) -> tuple:
-    return (
-        sums[0] + _term(kind, a, b[0]),
-        sums[1] + _term(kind, a, b[1]),
-        sums[2] + _term(kind, a, b[2]),
-        sums[3] + _term(kind, a, b[3]),
-    )
+@cache
+def _compiled(kind: int, lanes: int) -> Callable[..., None]:
+    """A kernel with its term and width built in. Only those in use are ever compiled."""
 
+    def add_pairs(rows: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
+        last, columns, stride = len(rows) - 1, rows.shape[1], out.shape[1]
+        for start in range(0, columns, _SPAN):
+            for first in range(0, len(rows), _ROWS):
+                # Past the end the last row stands in, so the edge needs no loop of its own.
+                r1, r2, r3 = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+                r4, r5 = min(first + 4, last), min(first + 5, last)
+                for panel in range(len(panels)):
+                    s0 = s1 = s2 = s3 = s4 = s5 = load(panels, 0, lanes) * 0
+                    for column in range(start, min(start + _SPAN, columns)):
+                        queries = load(panels, (panel * columns + column) * lanes, lanes)
+                        k = np.uint64(column)  # spares the check for a negative index
+                        s0 = s0 + _term(kind, queries, rows[first, k])
+                        s1 = s1 + _term(kind, queries, rows[r1, k])
+                        s2 = s2 + _term(kind, queries, rows[r2, k])
+                        s3 = s3 + _term(kind, queries, rows[r3, k])
+                        s4 = s4 + _term(kind, queries, rows[r4, k])
+                        s5 = s5 + _term(kind, queries, rows[r5, k])
+                    place = first * stride + panel * lanes
+                    for sums in (s0, s1, s2, s3, s4, s5):
+                        store(out, place, load(out, place, lanes) + sums)
+                        place += stride
 
-@_inline
-def _four_rows(first: int, rows: int) -> tuple:
-    """Past the end the last row stands in, so that the edges need no loops of their own."""
-    last = rows - 1
-    return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-
-
-@kernel
-def _add_pairs(kind: int, a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    # Four rows meet four rows: sixteen sums stay in registers, fed by eight loads.
-    zero = out[0, 0]
-    for start in range(0, a.shape[1], _SPAN):
-        stop = min(start + _SPAN, a.shape[1])
-        for i in range(0, len(a), 4):
-            i0, i1, i2, i3 = _four_rows(i, len(a))
-            for j in range(0, len(b), 4):
-                j0, j1, j2, j3 = _four_rows(j, len(b))
-                s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
-                for k in range(np.uint64(start), np.uint64(stop)):  # unsigned: no wrap-around
-                    column = (b[j0, k], b[j1, k], b[j2, k], b[j3, k])
-                    s0 = _add(kind, s0, a[i0, k], column)
-                    s1 = _add(kind, s1, a[i1, k], column)
-                    s2 = _add(kind, s2, a[i2, k], column)
-                    s3 = _add(kind, s3, a[i3, k], column)
-                for n in range(4):
-                    out[i, j + n] += s0[n]
-                    out[i + 1, j + n] += s1[n]
-                    out[i + 2, j + n] += s2[n]
-                    out[i + 3, j + n] += s3[n]
+    add_pairs.__qualname__ = f"add_pairs_{kind}_{lanes}"  # Numba names its cached code by this
+    return kernel(add_pairs)
