@@ -83,6 +83,11 @@ def thread_count(n_jobs: int | None = None) -> int:
     return max(1, cores + 1 + (n_jobs or -1))
 
 
+def runs_locally() -> bool:
+    """Whether per-image work stays in this process, as it does unless joblib is told otherwise."""
+    return getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
+
+
 def map_blocks(
     function: Callable[[slice], R], length: int, block: int, n_jobs: int | None = None
 ) -> list[R]:
@@ -104,7 +109,7 @@ def map_images(
     The work runs on threads, or on the joblib back end that the user has chosen, so `function`
     must pickle and return its result. A `label` shows a progress bar.
     """
-    if getattr(get_active_backend(prefer="threads")[0], "uses_threads", False):
+    if runs_locally():
         batches = _local_batches(function, images, thread_count(n_jobs))
     else:
         batches = _remote_batches(function, images, n_jobs)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf, sqrt
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -58,6 +59,17 @@ class LocalFeatures:
         descriptors, positions, sizes, angles = (array[which] for array in arrays)
         return LocalFeatures(descriptors, positions, sizes, angles, self.image_size)
 
+    def relative_positions(self) -> np.ndarray:
+        """The positions as fractions of the image's width and height, in shape (2, n)."""
+        if not all(self.image_size):
+            raise BovwError(
+                "Bare descriptors have no positions, which pyramid_levels and position need. "
+                "Pass each image as LocalFeatures, or leave those parameters at their defaults."
+            )
+        return np.divide(
+            self.positions.T, np.array(self.image_size, np.float32)[:, None], order="C"
+        )
+
     def scaled_to(self, image_size: tuple[int, int]) -> "LocalFeatures":
         """The same patches, measured in a copy of the image that has another size."""
         if image_size == self.image_size:
@@ -107,6 +119,13 @@ class Extractor(ImageTransformer, ABC):
         picture = load_picture(image, self.max_side)
         return self.extract(picture.pixels).scaled_to(picture.size)
 
+    def same_as(self, other: object) -> bool:
+        """Whether `other` is of this type and has these parameters."""
+        if not isinstance(other, Extractor) or type(other) is not type(self):
+            return False
+        theirs = other.get_params()
+        return all(np.array_equal(value, theirs[name]) for name, value in self.get_params().items())
+
     def fit(self, X: Any, y: Any = None) -> Self:
         self.check_parameters()
         return self
@@ -137,3 +156,9 @@ class Extractor(ImageTransformer, ABC):
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         return tags
+
+
+def enlargement(size: tuple[int, int], min_size: int | None, max_side: int | None) -> float:
+    """The factor that gives a small image `min_size`² pixels, as far as `max_side` allows."""
+    wanted = (min_size or 0) / sqrt(size[0] * size[1])
+    return max(1, min(wanted, (max_side or inf) / max(size)))

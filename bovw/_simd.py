@@ -1,0 +1,133 @@
+"""Vectors of float32 for use inside kernels.
+
+Numba vectorises long loops, but not the short fixed ones of a descriptor, and it cannot keep a
+block of sums in registers. These few operations let a kernel say so itself. LLVM maps a vector of
+any length onto the registers that the processor has.
+
+`load` and `store` take a flat offset into a C-contiguous array and do not check bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, config
+from numba.extending import intrinsic, models, overload, register_model
+
+_FEATURES = config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+
+# The longest vector of which four fit in registers with room left for their operands.
+WIDE = 64 if "+avx512f" in _FEATURES else 16
+
+_FLAGS = ("contract", "reassoc", "nsz", "nnan")
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        self.llvm = ir.VectorType(ir.FloatType(), lanes)
+        super().__init__(f"float32x{lanes}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, kind.llvm)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, vector: Vector) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), vector.llvm.as_pointer())
+
+
+def _is_floats(array: Any) -> bool:
+    return array.dtype == types.float32 and array.layout == "C"
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(vector.llvm(ir.Undefined), scalar, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, vector.lanes)(None))
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    name = f"llvm.{name}.v{values[-1].type.count}f32"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, values, fastmath=_FLAGS)
+
+
+@intrinsic(prefer_literal=True)
+def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    if not (_is_floats(array) and isinstance(lanes, types.IntegerLiteral)):
+        return None
+    vector = Vector(lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args[0], args[1], vector)
+        return builder.load(address, align=4, typ=vector.llvm)
+
+    return vector(array, types.intp, lanes), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, args[0], args[1], vector), align=4)
+
+    return (types.void(array, types.intp, vector), emit) if _is_floats(array) else None
+
+
+def _unary(operation: Callable[[Any, Any], Any], result: Any = None) -> Any:
+    @intrinsic
+    def apply(typing: Any, vector: Any) -> Any:
+        return (result or vector)(vector), lambda _, builder, __, args: operation(builder, args[0])
+
+    return apply
+
+
+def _binary(operation: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
+    """An operation on a vector and either another vector or a number."""
+
+    @intrinsic
+    def apply(typing: Any, vector: Any, other: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return operation(builder, args[0], _widen(context, builder, args[1], other, vector))
+
+        return (result or vector)(vector, other), emit
+
+    return apply
+
+
+def _first_equal(builder: Any, a: Any, b: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("==", a, b), ir.IntType(a.type.count))
+    return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
+
+
+def _overload(symbol: Any, instruction: str) -> None:
+    apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FLAGS))
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Vector) else None)
+
+
+sqrt = _unary(lambda builder, a: _call(builder, "sqrt", a.type, a))
+total = _unary(
+    lambda builder, a: _call(builder, "vector.reduce.fadd", a.type.element, a.type.element(0), a),
+    types.float32,
+)
+largest = _unary(
+    lambda builder, a: _call(builder, "vector.reduce.fmax", a.type.element, a), types.float32
+)
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+find = _binary(_first_equal, types.int64)  # the first lane with that value, or the lane count
+
+_overload(operator.add, "fadd")
+_overload(operator.sub, "fsub")
+_overload(operator.mul, "fmul")

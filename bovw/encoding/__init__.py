@@ -1,0 +1,9 @@
+"""From visual words to one row an image."""
+
+from bovw.encoding.bag_of_words import BagOfWords
+from bovw.encoding.base import Encoder, Evidence
+from bovw.encoding.fisher import FisherVector
+from bovw.encoding.tfidf import TfIdf
+from bovw.encoding.vlad import VLAD
+
+__all__ = ["VLAD", "BagOfWords", "Encoder", "Evidence", "FisherVector", "TfIdf"]

@@ -1,0 +1,34 @@
+"""Descriptors that the user has computed already."""
+
+from typing import Any
+
+import numpy as np
+
+from bovw._errors import BovwError
+from bovw.features.base import Extractor, LocalFeatures
+
+NOWHERE = (0, 0)  # the image size of descriptors that come without positions
+
+
+class Precomputed(Extractor):
+    """What `extractor="precomputed"` stands for: each item is an (n, n_dims) array.
+
+    `None`, which OpenCV 4 gives for an image without keypoints, counts as no descriptors.
+    """
+
+    def describe(self, image: Any) -> LocalFeatures:
+        if isinstance(image, LocalFeatures):
+            return image
+        descriptors = np.asarray([] if image is None else image)
+        return self.extract(descriptors if descriptors.size else np.empty((0, 0)))
+
+    def extract(self, pixels: np.ndarray) -> LocalFeatures:
+        if pixels.ndim != 2 or pixels.dtype.kind not in "biuf":
+            raise BovwError(
+                'With extractor="precomputed", each image is a 2-D array with one descriptor a '
+                f"row, but one has the shape {pixels.shape} and type {pixels.dtype}."
+            )
+        if not np.isfinite(pixels).all():
+            raise BovwError("Some descriptors hold NaN or infinity. Remove those rows.")
+        zeros = np.zeros(len(pixels))
+        return LocalFeatures(pixels, np.zeros((len(pixels), 2)), zeros, zeros, NOWHERE)

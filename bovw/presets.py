@@ -1,0 +1,93 @@
+"""The named pipelines."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from bovw._checks import check_choice
+from bovw._errors import BovwError
+from bovw.classifiers import KNN, LinearClassifier, NaiveBayes
+from bovw.encoding import BagOfWords, FisherVector, TfIdf
+from bovw.features import SIFT, DenseSIFT
+
+
+class Preset(NamedTuple):
+    encoder: Callable[[Any], BaseEstimator]  # takes random_state
+    counts: bool  # whether rows are word counts, which TF-IDF and naive Bayes need
+    classifier: str
+
+
+def _classic(random_state: Any) -> BaseEstimator:
+    return BagOfWords(SIFT(min_size=128), max_words=1000, random_state=random_state)
+
+
+def _dense(random_state: Any) -> BaseEstimator:
+    return BagOfWords(
+        DenseSIFT(step=8, scales=(1.0, 0.7, 0.5), min_size=128),
+        max_words=512,
+        pca_dims=32,
+        pyramid_levels=3,
+        random_state=random_state,
+    )
+
+
+def _fast(random_state: Any) -> BaseEstimator:
+    return FisherVector(
+        DenseSIFT(step=8, scales=(1.0, 0.7, 0.5), color=1.0, min_size=128),
+        pca_dims=62,
+        whiten=0.5,
+        position=1.0,
+        random_state=random_state,
+    )
+
+
+def _accurate(random_state: Any) -> BaseEstimator:
+    return FisherVector(
+        DenseSIFT(step=4, scales=(1.0, 0.7, 0.5), color=1.0, min_size=128),
+        max_words=256,
+        pca_dims=62,
+        whiten=0.5,
+        position=1.0,
+        random_state=random_state,
+    )
+
+
+PRESETS = {
+    "classic": Preset(_classic, counts=True, classifier="knn"),
+    "dense": Preset(_dense, counts=True, classifier="knn"),
+    "fast": Preset(_fast, counts=False, classifier="linear"),
+    "accurate": Preset(_accurate, counts=False, classifier="linear"),
+}
+CLASSIFIERS = {"knn": KNN, "nb": NaiveBayes, "linear": LinearClassifier}
+
+
+def make_model(
+    preset: str = "dense", classifier: str | None = None, random_state: Any = 0
+) -> Pipeline:
+    """An unfitted `Pipeline` with the steps `encode`, `weight` and `classify`.
+
+    Parameters
+    ----------
+    preset : "classic", "dense", "fast", "accurate" or "pixels"
+    classifier : "knn", "nb", "linear" or None
+        None means the preset's own: linear for `fast` and `accurate`, otherwise KNN.
+    random_state : int, RandomState or None
+    """
+    check_choice("preset", preset, PRESETS)
+    chosen = PRESETS[preset]
+    classifier = chosen.classifier if classifier is None else classifier
+    check_choice("classifier", classifier, CLASSIFIERS)
+    if classifier == "nb" and not chosen.counts:
+        raise BovwError(
+            f"Naive Bayes models word counts, but the rows of the {preset} preset are not counts "
+            "(a Fisher vector even has negative values). Use linear or knn, or the dense preset."
+        )
+    return Pipeline(
+        [
+            ("encode", chosen.encoder(random_state)),
+            ("weight", TfIdf() if chosen.counts else "passthrough"),
+            ("classify", CLASSIFIERS[classifier](calibrate=True)),
+        ]
+    )

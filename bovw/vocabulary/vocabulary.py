@@ -1,0 +1,164 @@
+"""A learned visual dictionary."""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.special
+
+from bovw._errors import BovwError
+from bovw.features import Extractor, LocalFeatures, Precomputed
+from bovw.vocabulary.affine import Affine
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Vocabulary:
+    """Visual words, with the extractor and projection that they belong to. It never changes.
+
+    A fitted encoder holds one as `vocabulary_`. Pass it to another as `vocabulary=` to reuse it.
+
+    Attributes
+    ----------
+    centres : array of shape (n_words, n_dims)
+        The words, in the space that `project` maps to.
+    extractor : Extractor
+    variances : array of shape (n_words, n_dims), or None
+    priors : array of shape (n_words,), or None
+        The spread and the frequency of each word. Soft assignment and Fisher vectors need them.
+    mean : array of shape (descriptor length,), or None
+        Subtracted from each descriptor.
+    components : array of shape (descriptor length, pca_dims), or None
+        The centred descriptor is multiplied by it.
+    position_scale : float
+        If not 0, the patch's offset from the image's centre is appended, times this.
+    settings : dict
+        The encoder parameters that it was learned with.
+    """
+
+    centres: np.ndarray
+    extractor: Extractor = field(default_factory=Precomputed)
+    variances: np.ndarray | None = None
+    priors: np.ndarray | None = None
+    mean: np.ndarray | None = None
+    components: np.ndarray | None = None
+    position_scale: float = 0.0
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.centres) != 2 or not np.size(self.centres):
+            raise BovwError("A vocabulary's centres must be a 2-D array with one word a row.")
+        n_words, n_dims = np.shape(self.centres)
+        kept = n_dims - (2 if self.position_scale else 0)
+        length = kept if self.components is None else len(self.components)
+        self._freeze("centres", (n_words, n_dims))
+        self._freeze("variances", (n_words, n_dims), above=0)
+        self._freeze("priors", (n_words,), above=0)
+        self._freeze("mean", (length,))
+        self._freeze("components", (length, kept))
+
+    def _freeze(self, name: str, shape: tuple[int, ...], above: float = -np.inf) -> None:
+        if getattr(self, name) is None:
+            return
+        array = np.array(getattr(self, name), np.float32, order="C")
+        if array.shape != shape or not ((array > above) & (array < np.inf)).all():
+            raise BovwError(f"A vocabulary's {name} must be valid numbers in the shape {shape}.")
+        array.flags.writeable = False
+        object.__setattr__(self, name, array)
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    @property
+    def n_words(self) -> int:
+        return len(self.centres)
+
+    @property
+    def n_dims(self) -> int:
+        return self.centres.shape[1]
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {self.n_words} words in {self.n_dims} dims, for {self.extractor!r}>"
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, member.name) for member in fields(self))
+
+    def assign(self, descriptors: np.ndarray | LocalFeatures) -> np.ndarray:
+        """The index of the word nearest each of the extractor's descriptors."""
+        return self.nearest(self.project(descriptors))[0][:, 0]
+
+    def project(self, descriptors: np.ndarray | LocalFeatures) -> np.ndarray:
+        """The extractor's descriptors as points in the space of `centres`."""
+        features = Precomputed().describe(descriptors)
+        if not len(features):
+            return np.empty((0, self.n_dims), np.float32)
+        points = self._reduce(features.descriptors)
+        if self.position_scale:
+            points[:, -2], points[:, -1] = (
+                features.relative_positions() - 0.5
+            ) * self.position_scale
+        return points
+
+    def nearest(self, points: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The `count` words nearest each point, and weights that sum to 1 for each point.
+
+        A weight falls with distance as a Gaussian whose variance is that within the words.
+        """
+        words, scores = self._nearness.top(points, count)
+        if count == 1:
+            return words, np.ones_like(scores)
+        weights = np.exp((scores - scores[:, :1]) * np.float32(self._sharpness))
+        return words, weights / (weights @ np.ones(weights.shape[1], np.float32))[:, None]
+
+    def posteriors(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every word for each point, with its posterior under the Gaussian mixture."""
+        weights = scipy.special.softmax(self._log_joint(np.hstack([points, points**2])), axis=1)
+        return np.tile(np.arange(self.n_words, dtype=np.int32), (len(points), 1)), weights
+
+    def statistics(self) -> tuple[np.ndarray, np.ndarray]:
+        """`variances` and `priors`, or an error where there are none."""
+        if self.variances is None or self.priors is None:
+            raise BovwError("Soft assignment and Fisher vectors need variances and priors.")
+        return self.variances, self.priors
+
+    def _reduce(self, descriptors: np.ndarray) -> np.ndarray:
+        length = self._projection.n_in if self._projection else self.n_dims
+        if descriptors.shape[1] != length:
+            raise BovwError(
+                f"This vocabulary is for descriptors of {length} values, from {self.extractor!r}, "
+                f"but these have {descriptors.shape[1]}."
+            )
+        return self._projection(descriptors) if self._projection else descriptors
+
+    @cached_property
+    def _projection(self) -> Affine | None:
+        """Centring and PCA as one map, with room left for the position."""
+        spare = 2 if self.position_scale else 0
+        if self.mean is None and self.components is None and not spare:
+            return None
+        axes = np.eye(self.n_dims - spare) if self.components is None else self.components
+        axes = np.pad(axes.astype(np.float64), ((0, 0), (0, spare)))
+        mean = np.zeros(len(axes)) if self.mean is None else self.mean
+        return Affine(axes, -(mean[:, None] * axes).sum(axis=0))
+
+    @cached_property
+    def _nearness(self) -> Affine:
+        return Affine.nearness(self.centres)
+
+    @cached_property
+    def _sharpness(self) -> float:
+        variances, priors = self.statistics()
+        return _SOFTNESS / float((priors[:, None] * variances).sum())
+
+    @cached_property
+    def _log_joint(self) -> Affine:
+        variances, priors = (array.astype(np.float64) for array in self.statistics())
+        weights = np.hstack([self.centres / variances, -0.5 / variances])
+        constant = (self.centres**2 / variances + np.log(variances)).sum(axis=1)
+        return Affine(weights.T, np.log(priors) - 0.5 * constant)
+
+
+_SOFTNESS = 10.0
