@@ -1,8 +1,9 @@
 """Reading one image, and listing a data set."""
 
 from bovw.images.dataset import find_images, load_dataset
+from bovw.images.geometry import Picture
 from bovw.images.inputs import as_images, check_files, content_hash, find_unreadable
-from bovw.images.picture import Picture, Recipe, load_picture, read_image
+from bovw.images.picture import Recipe, load_picture, read_image
 
 __all__ = [
     "Picture",

@@ -1,43 +1,104 @@
 """Checks of the images that an estimator is given."""
 
 import hashlib
+import io
 import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from bovw._errors import BovwError, UnreadableImageError
-from bovw.images.picture import load_picture
+from bovw.images.formats import FilePath
+from bovw.images.picture import explain, load_picture
+
+_MISSING_NAMED = 3
 
 
 def as_images(X: Any) -> Sequence[Any]:
-    if isinstance(X, str | os.PathLike):
-        raise BovwError("Expected a list of images, but got one path. Write [path].")
-    images: Any = X if isinstance(X, np.ndarray) and X.ndim > 2 else list(X)
-    if not len(images):
-        raise BovwError("There are no images. Pass at least one.")
+    """`X` as a sequence that takes positions and slices. No pixels are read or copied."""
+    if isinstance(X, FilePath):
+        raise BovwError(
+            f"Expected a list of images, but got the one path {os.fsdecode(X)!r}. For one image, "
+            "write [path]; for a folder or a manifest, use paths, labels = load_dataset(path)."
+        )
+    if isinstance(X, Image.Image):
+        raise BovwError("Expected a list of images, but got one Pillow image. Write [image].")
+    if isinstance(X, Mapping | Set) or not (isinstance(X, Iterable) or hasattr(X, "__array__")):
+        raise BovwError(
+            f"Expected a list of images, but got a {type(X).__name__}. Pass paths, Pillow images "
+            "or arrays in a list, in the order of their labels."
+        )
+    if hasattr(X, "__array__"):
+        X = _from_array(np.asarray(X))
+    elif not isinstance(X, list | tuple):
+        X = list(X)
+    if len(X) == 0:
+        raise BovwError("The list of images is empty. Pass at least one image.")
+    images: Sequence[Any] = X
     return images
 
 
+def _from_array(X: np.ndarray) -> Any:
+    if X.dtype.kind in "OSUT":
+        if X.ndim == 1 or X.shape[1:] == (1,):
+            return X.ravel().tolist()
+        raise BovwError(
+            f"Expected one column of images, but got a table of shape {X.shape}. "
+            "Pass only the column that holds the paths or images."
+        )
+    if X.size and (X.ndim < 3 or (X.ndim == 3 and X.shape[2] <= 4)):
+        raise BovwError(
+            f"Expected a list of images, but got one array of shape {X.shape}. For one image, "
+            "write [image]; for flattened images, reshape to (n_images, height, width); for a "
+            "stack of very narrow images, write list(stack)."
+        )
+    return X
+
+
 def check_files(images: Sequence[Any]) -> None:
-    for image in images:
-        if isinstance(image, str | os.PathLike) and not Path(image).is_file():
-            raise UnreadableImageError(f"{image}: there is no such file.")
+    """Raise if any of the paths among `images` names no file. Nothing is opened."""
+    if isinstance(images, np.ndarray) and images.dtype.kind in "buif":
+        return
+    paths = (image for image in images if isinstance(image, FilePath))
+    missing = [os.fsdecode(path) for path in paths if not os.path.isfile(path)]  # noqa: PTH113
+    if not missing:
+        return
+    first, *others = missing
+    is_folder = os.path.isdir(first)  # noqa: PTH112
+    message = f"{first}: {explain(IsADirectoryError() if is_folder else FileNotFoundError())}"
+    if others:
+        named = ", ".join(others[:_MISSING_NAMED]) + (", …" if others[_MISSING_NAMED:] else ".")
+        message += f" Also missing ({len(others)}): {named}"
+    raise UnreadableImageError(message)
 
 
 def find_unreadable(
     images: Sequence[Any], label: str | None = None
 ) -> dict[int, UnreadableImageError]:
-    faults = {}
-    for index, image in enumerate(images):
-        try:
-            load_picture(image, 32)
-        except UnreadableImageError as error:
-            faults[index] = error
-    return faults
+    """The error of each image that cannot be read, by position. A `label` shows a progress bar."""
+    from bovw._threads import map_images  # loads SciPy, which reading one image does not need
+
+    faults = enumerate(map_images(_fault, images, label=label))
+    return {position: fault for position, fault in faults if fault is not None}
 
 
-def content_hash(path: Any) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
+def _fault(image: Any) -> UnreadableImageError | None:
+    try:
+        load_picture(image, max_side=256)
+    except UnreadableImageError as error:
+        return UnreadableImageError(str(error))  # the traceback would keep the file's bytes alive
+    return None
+
+
+def content_hash(path: FilePath) -> str:
+    """16 hex digits of the file's SHA-256. Saved models hold these, so the rule must not change."""
+    try:
+        with io.FileIO(path) as file:
+            digest = hashlib.sha256()
+            while chunk := file.read(2**18):
+                digest.update(chunk)
+    except OSError as error:
+        raise UnreadableImageError(f"{os.fsdecode(path)}: {explain(error)}") from error
+    return digest.hexdigest()[:16]
