@@ -44,7 +44,7 @@ def images_under(top: Path, elsewhere: Collection[Path] = ()) -> list[str]:
     itself, or that lies in one of the resolved folders `elsewhere`.
     """
     home = top.resolve()
-    seen = {*home.parents, *(parent.resolve() for parent in top.absolute().parents)} - {home}
+    seen = {*home.parents, *top.parent.resolve().parents} - {home}
     waiting = deque([top])
     found = []
     while waiting:

@@ -56,7 +56,7 @@ def make_picture(
         if transpose:
             pixels, width, height = cv2.transpose(pixels), height, width
         if flip is not None:
-            pixels = cv2.flip(pixels, flip)
+            pixels = _realign(cv2.flip(pixels, flip), flip, width, height)
     if max_side is not None and max(width, height) > max_side:
         if pixels.shape[:2] == (height, width):
             pixels = _reduce(pixels, reduction(width, height, max_side))
@@ -64,6 +64,17 @@ def make_picture(
         target = max(1, round(width * scale)), max(1, round(height * scale))
         pixels = cv2.resize(pixels, target, interpolation=cv2.INTER_AREA)
     return Picture(np.ascontiguousarray(pixels), (width, height))
+
+
+def _realign(pixels: np.ndarray, flip: int, width: int, height: int) -> np.ndarray:
+    """Reducing drops a partial box at the far edges. A flip brings that gap to the near ones."""
+    rows, columns = pixels.shape[:2]
+    factor = max(width, height) // max(rows, columns)
+    right, down = (flip != 0) * (width % factor), (flip != 1) * (height % factor)
+    if not right and not down:
+        return pixels
+    shift = np.array([[1, 0, right / factor], [0, 1, down / factor]])
+    return cv2.warpAffine(pixels, shift, (columns, rows), borderMode=cv2.BORDER_REPLICATE)
 
 
 def _reduce(pixels: np.ndarray, factor: int) -> np.ndarray:

@@ -71,8 +71,9 @@ def _read_text(manifest: Path) -> str:
         raise BovwError(f"{manifest}: this is one image. Pass a folder of classes or a manifest.")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise BovwError(f"{manifest}: this is a workbook or an archive. Save as CSV, or unpack it.")
-    with suppress(UnicodeDecodeError):
-        return data.decode("utf-8-sig")
+    if b"\0" not in data:  # UTF-16 would often pass for UTF-8
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
 
     import chardet
 

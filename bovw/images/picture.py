@@ -124,7 +124,8 @@ def _has_lost_low_bits(image: Image.Image, name: FilePath) -> bool:
     if np.asarray(image)[..., :3].max() > 64 or getattr(image, "is_animated", False):
         return False
     with suppress(OSError), io.FileIO(name) as file, Image.open(file) as saved:
-        return np.array_equal(saved, image) and orientation_of(saved) == orientation_of(image)
+        same_pixels = np.array_equal(np.asarray(saved), np.asarray(image))
+        return same_pixels and orientation_of(saved) == orientation_of(image)
     return False
 
 

@@ -88,4 +88,4 @@ def _on_white(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     ink = cv2.multiply((~colour).reshape(1, -1), cover, scale=1 / 255)
     if not ink.any() and alpha.min() < alpha.max():
         ink = cover  # a drawing in pure white would vanish, so it is drawn in black
-    return (~ink).reshape(colour.shape)
+    return np.invert(ink).reshape(colour.shape)

@@ -1,0 +1,113 @@
+import csv
+import io
+import os
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bovw import BovwError, load_dataset
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manifest")
+
+    def read(content):
+        (folder / "m.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        paths, labels = load_dataset(folder / "m.csv", min_classes=1)
+        names = [path[len(str(folder)) + 1 :].replace(os.sep, "/") for path in paths]
+        return list(zip(names, labels, strict=True))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\nb/2.png,NA\na/1.png,007",
+        "\ufeffFile Name;CLASS\r\n\r\na\\1.png;007\r\n;\r\n.\\b\\2.png;NA\r\n",
+        "Images\nExported, 1 May\n\nid\tcategory\timage\n1\t007\ta/1.png\n2\tNA\tb/2.png",
+        'sep=,\n"image_path", "label",\n"a/1.png", 007 ,\nb/2.png,NA,,\n',
+        "path,label\ra/1.png,007\rpath,label\rb/2.png,NA\r./a/1.png,007\r",
+        "image,path,category,label\n1,a/1.png,x,007\n2,b/2.png,x,NA\n",
+    ],
+)
+def test_layouts(read, text):
+    assert read(text) == [("a/1.png", "007"), ("b/2.png", "NA")]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1252", ["crème", "niño"]),
+        ("cp1252", ["Käfer", "€5"]),
+        ("cp1250", ["kočka", "żółw"]),
+        ("cp1251", ["кошка", "собака"]),
+        ("utf-16", ["猫", "café"]),
+        ("utf-16-le", ["cat", "dog"]),
+    ],
+)
+def test_encodings(read, encoding, labels):
+    text = "path;label\r\n" + "".join(f"{n}.png;{label}\r\n" for n, label in enumerate(labels))
+    assert [label for _, label in read(text.encode(encoding))] == labels
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Title\npath,label\n\na.png,cat\nb.png,\n", "row 5: the label of b.png is missing"),
+        ("path,label\na.png\n", "row 2: the label of a.png is missing"),
+        ("path,label\n,cat\n", "row 2: the path is missing"),
+        ("path,label\na.png,cat\nx/../a.png,dog\n", "row 3: .*'dog' here, but 'cat' in row 2"),
+        ("path,label\na.png,cat, black\n", "row 2: there are more cells"),
+        ('path,label,note\na.png,cat,"open\nb.png,dog,\n', "row 2: .*quotation marks"),
+        ("path,class,category\na.png,cat,pet\n", "'class' and 'category' disagree"),
+        ("path,species\na.png,cat\n", "no column of labels"),
+        ("a.png,cat\n", "no header"),
+        ("", "no header"),
+        ("path,label\n", "no images below the header"),
+        ("PK\x03\x04", "workbook"),
+    ],
+)
+def test_mistakes_are_named(read, text, message):
+    with pytest.raises(BovwError, match=rf"m\.csv.*{message}"):
+        read(text)
+
+
+words = st.text("aZ09 ,;|\t'\"=#é猫", min_size=1, max_size=8).map(str.strip).filter(bool)
+
+
+@seeded
+@given(
+    rows=st.dictionaries(words.map("{}.png".format), words, min_size=1, max_size=5),
+    delimiter=st.sampled_from(",;\t"),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    title=st.sampled_from([[], [["My photos, 2024"], []]]),
+    step=st.sampled_from([1, -1]),
+)
+def test_what_a_spreadsheet_writes_is_read(
+    read, rows, delimiter, ending, quoting, encoding, title, step
+):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=ending, quoting=quoting)
+    writer.writerows(row[::step] for row in [*title, ("Filename", "Class"), *rows.items()])
+    assert read(text.getvalue().encode(encoding)) == sorted(rows.items())
+
+
+pieces = st.sampled_from(
+    [b"path,label\n", b"a.png,cat\n", b'"', b",", b"\r", b"\0", b"\\", b"\xff"]
+)
+
+
+@seeded
+@given(st.lists(pieces | st.binary(max_size=4), max_size=10).map(b"".join))
+def test_any_bytes_are_read_or_refused_with_our_error(read, data):
+    for content in (data, b"path,label\nb.png,dog\n" + data):
+        with suppress(BovwError):
+            assert all(label for _, label in read(content))
