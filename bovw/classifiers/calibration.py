@@ -7,7 +7,9 @@ SAMPLE_ROWS = 2000  # held-out rows that are scored: they fix the accuracy to ab
 _SEARCH = 10.0  # the temperature lies within e ** this of the typical gap between scores
 
 
-def fit_temperature(scores: np.ndarray, labels: np.ndarray, images: int) -> float:
+def fit_temperature(
+    scores: np.ndarray, labels: np.ndarray, images: int, weights: np.ndarray | None = None
+) -> float:
     """The T at which softmax(scores / T) is, on average, as confident as it is right.
 
     `scores`, of shape (n_rows, n_classes), come from models that saw neither the row nor its
@@ -19,15 +21,16 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, images: int) -> floa
     if not behind.size:
         return 1.0
     unit = -float(np.median(behind))
-    target = _expected_accuracy(scores.argmax(axis=1) == labels, images, scores.shape[1])
+    accuracy = float(np.average(scores.argmax(axis=1) == labels, weights=weights))
+    target = _expected_accuracy(accuracy, images, scores.shape[1])
 
     def excess(log_temperature: float) -> float:
         odds = np.exp(gaps / (unit * np.exp(log_temperature)))
-        return float(np.mean(1 / odds.sum(axis=1))) - target
+        return float(np.average(1 / odds.sum(axis=1), weights=weights)) - target
 
     if excess(-_SEARCH) <= 0 or excess(_SEARCH) >= 0:  # ties keep the target out of reach
         return unit
-    return unit * float(np.exp(brentq(excess, -_SEARCH, _SEARCH, xtol=1e-6)))
+    return unit * float(np.exp(brentq(excess, -_SEARCH, _SEARCH)))
 
 
 def cautious_temperature(scores: np.ndarray) -> float:
@@ -35,7 +38,7 @@ def cautious_temperature(scores: np.ndarray) -> float:
     return fit_temperature(scores, scores.argmax(axis=1), images=0)
 
 
-def _expected_accuracy(right: np.ndarray, images: int, classes: int) -> float:
+def _expected_accuracy(accuracy: float, images: int, classes: int) -> float:
     """Accuracy after one more hit and one more guess, so that few images never give certainty."""
     chance = 1 / classes
-    return (max(float(right.mean()), chance) * images + 1 + chance) / (images + 2)
+    return (max(accuracy, chance) * images + 1 + chance) / (images + 2)

@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._checks import check_choice, check_count
 from bovw.classifiers.base import Classifier
 from bovw.classifiers.calibration import SAMPLE_ROWS, cautious_temperature, fit_temperature
+from bovw.classifiers.context import Context, prior_cues
 from bovw.classifiers.distances import METRICS
 from bovw.classifiers.holdout import Holdout
 from bovw.classifiers.neighbors import nearest, row_lengths
 from bovw.classifiers.rows import Rows, check_counts
-from bovw.classifiers.votes import evidence, vote_shares
+from bovw.classifiers.votes import vote_shares
 
 _CONTEXT = 50  # neighbours beyond the voters that inform the confidence
 
@@ -32,8 +33,8 @@ class KNN(Classifier):
         The number of voters, or all the training rows if they are fewer.
     metric : {"cosine", "l1", "l2", "hellinger", "chi2"}
         The last two need rows without negative values.
-    weights : {"distance", "uniform"}
-        A vote counts 1 / distance, or 1.
+    weights : {"uniform", "distance"}
+        A vote counts 1, or 1 / distance.
     calibrate : bool
         Give probabilities from the distances in a wider neighbourhood, with a temperature fitted
         on leave-one-out scores, in place of shares of the vote. It changes no label.
@@ -47,6 +48,8 @@ class KNN(Classifier):
         The CSR indices and index pointers of sparse rows; empty for dense rows.
     labels_, lengths_ : arrays of shape (n_rows,)
         Each row's place in `classes_`, and its length as the metric sees it.
+    cue_range_, cue_weights_ : arrays of shape (2, 4) and (4 + n_classes,)
+        How calibration reads the neighbourhood of a query.
     temperature_ : float
         1 without calibration.
     n_features_in_ : int
@@ -84,7 +87,10 @@ class KNN(Classifier):
             self.row_columns_ = self.row_starts_ = np.empty(0, np.int32)
         self.lengths_ = row_lengths(rows, METRICS[self.metric])
         self.class_prior_ = np.bincount(self.labels_) / len(self.labels_)
-        self.temperature_ = self._temperature(rows, groups) if self.calibrate else 1.0
+        self.cue_range_, self.cue_weights_ = prior_cues(len(self.classes_))
+        self.temperature_ = 1.0
+        if self.calibrate:
+            self._calibrate(rows, groups)
         return self
 
     def kneighbors(
@@ -124,31 +130,40 @@ class KNN(Classifier):
         return nearest(queries, self._rows(), self.lengths_, METRICS[self.metric], k, groups)
 
     def _logits(self, rows: Rows) -> np.ndarray:
-        scores, informed = self._scores(rows)
-        return np.where(informed[:, None], scores / self.temperature_, np.log(self.class_prior_))
+        distances, labels, shares = self._vote(rows)
+        with np.errstate(divide="ignore"):
+            logits = np.log(shares)
+        if self.calibrate:
+            context = Context.around(distances, labels, shares)
+            logits = context.log_proba(self.cue_range_, self.cue_weights_) / self.temperature_
+        unrelated = np.isclose(distances[:, 0], METRICS[self.metric].unrelated)
+        logits[unrelated | ~shares.any(axis=1)] = np.log(self.class_prior_)
+        return logits
 
-    def _scores(
+    def _vote(
         self, queries: Rows, groups: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Log scores for each class, and which queries had any neighbour to go on."""
-        k, classes = self.n_neighbors, len(self.classes_)
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distances and labels of the neighbours, and each class's share of the vote."""
+        k = self.n_neighbors
         distances, indices = self._nearest(queries, k + _CONTEXT * self.calibrate, groups)
         labels = self.labels_[indices]
-        shares = vote_shares(distances[:, :k], labels[:, :k], classes, self.weights)
-        informed = shares.any(axis=1) & ~np.isclose(distances[:, 0], METRICS[self.metric].unrelated)
-        if self.calibrate:
-            return evidence(distances, labels, classes, shares.argmax(axis=1)), informed
-        with np.errstate(divide="ignore"):
-            return np.log(shares), informed
+        shares = vote_shares(distances[:, :k], labels[:, :k], len(self.classes_), self.weights)
+        return distances, labels, shares
 
-    def _temperature(self, rows: Rows, groups: ArrayLike | None) -> float:
+    def _calibrate(self, rows: Rows, groups: ArrayLike | None) -> None:
         holdout = Holdout.plan(rows, self.labels_, groups)
         sample = holdout.sample(SAMPLE_ROWS)
         if not len(sample):
-            return cautious_temperature(self._scores(rows[:SAMPLE_ROWS])[0])
+            context = Context.around(*self._vote(rows[:SAMPLE_ROWS]))
+            scores = context.log_proba(self.cue_range_, self.cue_weights_)
+            self.temperature_ = cautious_temperature(scores)
+            return
         queries = rows if len(sample) == rows.shape[0] else rows[sample]
-        scores, _ = self._scores(queries, (holdout.groups[sample], holdout.groups))
-        return fit_temperature(scores, self.labels_[sample], holdout.count_groups(sample))
+        context = Context.around(*self._vote(queries, (holdout.groups[sample], holdout.groups)))
+        labels, images = self.labels_[sample], holdout.count_groups(sample)
+        self.cue_range_, self.cue_weights_ = context.fit_cues(labels, images)
+        scores = context.log_proba(self.cue_range_, self.cue_weights_)
+        self.temperature_ = fit_temperature(scores, labels, images)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, validate_data
 
 from bovw._errors import BovwError
@@ -83,6 +84,7 @@ class NaiveBayes(Classifier, MultinomialNB):
             self.temperature_ = self._temperature(rows, labels, weights, groups)
         return self
 
+    @available_if(lambda self: not self.calibrate)
     def partial_fit(
         self,
         X: ArrayLike,
@@ -90,9 +92,7 @@ class NaiveBayes(Classifier, MultinomialNB):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Add rows to an uncalibrated model."""
-        if self.calibrate:
-            raise BovwError("Calibration needs all the rows at once. Use fit, or calibrate=False.")
+        """Add rows to an uncalibrated model: calibration needs all the rows at once."""
         super().partial_fit(X, y, classes, sample_weight)
         self.temperature_ = 1.0
         return self
@@ -109,6 +109,9 @@ class NaiveBayes(Classifier, MultinomialNB):
     def _temperature(
         self, rows: Rows, labels: np.ndarray, weights: np.ndarray, groups: ArrayLike | None
     ) -> float:
+        if not (used := weights > 0).all():
+            rows, labels, weights = rows[used], labels[used], weights[used]
+            groups = None if groups is None else np.asarray(groups)[used]
         holdout = Holdout.plan(rows, labels, groups)
         scores = self._joint(rows)
         sample = holdout.sample(SAMPLE_ROWS)
@@ -125,7 +128,8 @@ class NaiveBayes(Classifier, MultinomialNB):
                 left = np.maximum(smoothed[label, words] - removed, 1e-10)
                 total = max(totals[label] - removed.sum(), 1e-10)
                 scores[group, label] = held @ np.log(left / total) + self.class_log_prior_[label]
-        return fit_temperature(scores[sample], labels[sample], holdout.count_groups(sample))
+        images = holdout.count_groups(sample)
+        return fit_temperature(scores[sample], labels[sample], images, weights[sample])
 
 
 def _row_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:

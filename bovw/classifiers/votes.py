@@ -18,7 +18,7 @@ def vote_shares(
         exact = distances == 0
         with np.errstate(divide="ignore"):
             votes = np.where(exact[:, :1], exact, 1 / distances)
-    totals = _class_totals(votes, labels, classes)
+    totals = class_totals(votes, labels, classes)
     queries = np.arange(len(labels))
     support = np.take_along_axis(totals, labels, axis=1)
     winners = labels[queries, support.argmax(axis=1)]
@@ -28,23 +28,6 @@ def vote_shares(
     return totals / np.where(sums > 0, sums, 1)
 
 
-def evidence(
-    distances: np.ndarray, labels: np.ndarray, classes: int, winners: np.ndarray
-) -> np.ndarray:
-    """Graded log scores from a wide neighbourhood, in which the vote's `winners` stay ahead."""
-    reached = np.isfinite(distances)
-    near = np.where(reached, distances, 0)
-    edge = near.max(axis=1, keepdims=True)
-    closeness = np.where(reached, 1 - near / np.where(edge > 0, edge * 1.001, 1), 0) ** 2
-    totals = _class_totals(closeness, labels, classes)
-    scores = np.log(totals + 0.01 * totals.sum(axis=1, keepdims=True) + 1e-12)
-    queries = np.arange(len(labels))
-    own = scores[queries, winners]
-    scores[queries, winners] = -np.inf
-    scores[queries, winners] = np.logaddexp(own, scores.max(axis=1))
-    return scores
-
-
-def _class_totals(values: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+def class_totals(values: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
     cells = labels + classes * np.arange(len(labels))[:, None]
     return np.bincount(cells.ravel(), values.ravel(), classes * len(labels)).reshape(-1, classes)
