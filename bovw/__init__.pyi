@@ -4,6 +4,7 @@ from ._errors import UnreadableImageError as UnreadableImageError
 from .classifiers import KNN as KNN
 from .classifiers import LinearClassifier as LinearClassifier
 from .classifiers import NaiveBayes as NaiveBayes
+from .demo import make_demo_dataset as make_demo_dataset
 from .encoding import VLAD as VLAD
 from .encoding import BagOfWords as BagOfWords
 from .encoding import FisherVector as FisherVector
