@@ -1,0 +1,72 @@
+"""Writing a file so that a fault leaves the old one whole."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from bovw._errors import BovwError
+
+
+def check_writable(path: str | Path) -> None:
+    """Raise now, before any long work, if `atomic_write(path)` would fail."""
+    target = _real(path)
+    try:
+        if not target.parent.is_dir():
+            raise BovwError(f"{path}: the folder {target.parent} does not exist. Create it.")
+        if target.exists() and not target.is_file():
+            what = "a folder" if target.is_dir() else "no ordinary file"
+            raise BovwError(f"{path}: this is {what}. Give the name of a file to write.")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise BovwError(f"{path}: this file is read-only. Choose another name.")
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise BovwError(
+            f"{path}: cannot write here ({error.strerror}). Choose another place."
+        ) from error
+
+
+@contextmanager
+def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only if the block ends without an error.
+
+    A link is written through, and a file that is replaced passes on its permissions.
+    """
+    check_writable(path)
+    target = _real(path)
+    draft = target.with_name(f".bovw-{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("xb") as file:
+            with suppress(OSError):  # a new file, or a disk without permissions
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename not in (None, str(draft)):
+            raise  # about some other file that the block used
+        advice = f"{error.strerror or error}. Nothing was written, and any earlier file is intact"
+        raise OSError(error.errno, advice, os.fspath(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: str | Path) -> Iterator[None]:
+    """Wait for the sole right to load, change and save `path`. Mere readers need no lock."""
+    from filelock import FileLock  # imports asyncio, which is slow
+
+    check_writable(path)
+    target = _real(path)
+    with FileLock(target.with_name(f".{target.name}.lock")):
+        yield
+
+
+def _real(path: str | Path) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise BovwError(f"Expected the path of a file to write, not {path!r:.60}.")
+    return Path(os.path.realpath(Path(path).expanduser()))
