@@ -17,9 +17,9 @@ from bovw.images.bmp import masked_bmp_samples
 from bovw.images.formats import FilePath, Format
 from bovw.images.geometry import Picture, make_picture, orientation_of, reduction
 from bovw.images.jpeg import decode_jpeg
-from bovw.images.limits import check_size, turn_to_decode
+from bovw.images.limits import LARGE_PIXELS, check_size, turn_to_decode
 from bovw.images.opencv import opencv_samples
-from bovw.images.pillow import load_whole, pillow_pixels
+from bovw.images.pillow import allocate, load_whole, pillow_pixels
 from bovw.images.samples import to_pixels
 
 _FIRST_READ = 2**16
@@ -91,6 +91,8 @@ def _decode_with_pillow(
         if _needs_opencv(image, head):
             pixels = to_pixels(opencv_samples(file))
         else:
+            if width * height > LARGE_PIXELS and image.format != "GIF":
+                allocate(image, image.size)
             load_whole(image)
             pixels = pillow_pixels(image)
         orientation = orientation_of(image)
@@ -135,4 +137,5 @@ def _decode_heif(file: IO[bytes], max_side: int | None) -> Picture:
     with turn_to_decode(*heif.size):
         if heif.premultiplied_alpha:
             return make_picture(pillow_pixels(heif.to_pillow()), max_side)
-        return make_picture(to_pixels(np.asarray(heif)), max_side)
+        pixels, size = make_picture(to_pixels(np.asarray(heif)), max_side)
+        return Picture(pixels.copy(), size)  # older versions free the array's memory with `heif`

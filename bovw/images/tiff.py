@@ -14,7 +14,7 @@ from bovw._errors import UnreadableImageError
 from bovw.images.geometry import Picture, make_picture
 from bovw.images.limits import check_size, turn_to_decode
 from bovw.images.opencv import opencv_samples
-from bovw.images.pillow import load_whole, pillow_pixels
+from bovw.images.pillow import allocate, load_whole, pillow_pixels
 from bovw.images.samples import to_pixels
 
 _PAGES_SEEN = 64  # more than any pyramid has
@@ -109,7 +109,6 @@ def _upright_pixels(file: IO[bytes], number: int, page: Any) -> np.ndarray:
     file.seek(0)
     image = TiffImageFile(file)
     image.seek(number)
-    # Given no memory, Pillow would allocate it under its own pixel limit.
-    image.im = Image.new(image.mode, (page.imagewidth, page.imagelength)).im
+    allocate(image, (page.imagewidth, page.imagelength))
     load_whole(image)
     return pillow_pixels(image)

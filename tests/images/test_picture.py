@@ -274,6 +274,15 @@ def test_a_large_jpeg_is_close_to_its_array(tmp_path, mode, orientation):
     assert np.array_equal(load_picture(loaded, 256).pixels, from_array.pixels)
 
 
+@pytest.mark.parametrize(("kind", "mode"), [("png", "P"), ("png", "1"), ("bmp", "RGB")])
+def test_a_large_lossless_file_equals_its_array(tmp_path, kind, mode):
+    large = Image.fromarray(NOISE).convert(mode).resize((2403, 1805), Image.Resampling.NEAREST)
+    path = write(tmp_path / f"a.{kind}", large)
+    pixels = np.asarray(large.convert("L" if mode == "1" else "RGB"))
+    assert np.array_equal(read_image(path), pixels)
+    assert np.array_equal(load_picture(path, 99).pixels, load_picture(pixels, 99).pixels)
+
+
 def test_the_callers_array_is_safe():
     assert not np.shares_memory(read_image(NOISE), NOISE)
 
