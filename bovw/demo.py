@@ -176,17 +176,34 @@ _MOTIFS = {
 def _picture(motif: Callable[..., None], size: int, rng: np.random.Generator) -> np.ndarray:
     side, hue = size * _OVERSAMPLING, rng.random()
     canvas = _ground(side, hue + rng.uniform(0.3, 0.7), rng)
-    radius = side * rng.uniform(0.33, 0.47)
+    radius = side * rng.uniform(0.3, 0.47)
     centre = complex(*rng.uniform(0.85 * radius, side - 0.85 * radius, 2))
-    pen = _Pen(canvas, centre, radius * np.exp(1j * rng.uniform(-0.7, 0.7)))
-    motif(pen, _colour(hue, rng.uniform(0.55, 0.8), 0.95), _colour(hue + 0.07, 0.4, 1), rng)
+    if rng.random() < 0.25:  # a bystander, of any class, in the emptiest corner
+        corner = complex(
+            *(side * (0.2 if x > side / 2 else 0.8) for x in (centre.real, centre.imag))
+        )
+        other = list(_MOTIFS.values())[rng.integers(len(_MOTIFS))]
+        _draw(other, canvas, corner, 0.7 * radius, hue + 0.15, rng)
+    _draw(motif, canvas, centre, radius, hue, rng)
     _scatter(canvas, 3, hue + 0.5, rng)
     return _light(cv2.resize(canvas, (size, size), interpolation=cv2.INTER_AREA), rng)
 
 
+def _draw(
+    motif: Callable[..., None],
+    canvas: np.ndarray,
+    centre: complex,
+    radius: float,
+    hue: float,
+    rng: np.random.Generator,
+) -> None:
+    pen = _Pen(canvas, centre, radius * np.exp(1j * rng.uniform(-0.7, 0.7)))
+    motif(pen, _colour(hue, rng.uniform(0.45, 0.7), 0.92), _colour(hue + 0.07, 0.35, 1), rng)
+
+
 def _ground(side: int, hue: float, rng: np.random.Generator) -> np.ndarray:
-    value = rng.uniform(0.6, 1)
-    washes = [_colour(hue + rng.normal(0, 0.05), rng.uniform(0.1, 0.4), value) for _ in range(9)]
+    value = rng.uniform(0.85, 1)
+    washes = [_colour(hue + rng.normal(0, 0.05), rng.uniform(0.05, 0.3), value) for _ in range(9)]
     canvas = cv2.resize(np.array(washes, np.uint8).reshape(3, 3, 3), (side, side))
     _scatter(canvas, int(rng.integers(12, 28)), hue, rng)
     return canvas
@@ -211,6 +228,6 @@ def _scatter(canvas: np.ndarray, count: int, hue: float, rng: np.random.Generato
 
 
 def _light(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    corners = rng.uniform(0.8, 1.1, (2, 2, 1)) * rng.uniform(0.95, 1.05, 3)
+    corners = rng.uniform(0.85, 1.08, (2, 2, 1)) * rng.uniform(0.97, 1.03, 3)
     gains = cv2.resize(corners.astype(np.float32), pixels.shape[:2])
     return cv2.convertScaleAbs(pixels * gains)

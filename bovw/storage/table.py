@@ -65,7 +65,7 @@ TYPES = {
     "knn": Storable(
         "bovw.classifiers:KNN",
         "classes_ class_prior_ rows_ row_columns_ row_starts_ labels_ lengths_ temperature_ "
-        "n_features_in_",
+        "cue_range_ cue_weights_ n_features_in_",
         _COLUMNS,
     ),
     "naive_bayes": Storable("bovw.classifiers:NaiveBayes", f"{_BAYES} temperature_", _COLUMNS),

@@ -78,6 +78,8 @@ class Packer:
         learned = {key: field for key, field in entry.attributes().items() if hasattr(value, field)}
         if learned and (missing := entry.attributes(optional=False).keys() - learned.keys()):
             raise BovwError(f"{where} is only partly fitted (no {min(missing)}). Fit it again.")
+        if entry.source.startswith("bovw.") and (lost := _learned(value) - {*learned.values()}):
+            raise _refusal(f"the attribute {min(lost)} (storage/table.py does not list it)", where)
         return {
             "type": name,
             "parameters": self._fields(value, {key: key for key in entry.parameter_names()}, where),
@@ -89,6 +91,10 @@ class Packer:
             key: self.pack(getattr(value, field), f"{where}.{field}")
             for key, field in fields.items()
         }
+
+
+def _learned(value: Any) -> set[str]:
+    return {name for name in vars(value) if name.endswith("_") and not name.startswith("_")}
 
 
 def best_of(value: Any) -> Any:

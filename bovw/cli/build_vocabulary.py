@@ -1,0 +1,47 @@
+"""`bovw build-vocabulary`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from bovw._errors import BovwError
+from bovw.cli import options
+from bovw.cli.output import counted, say
+from bovw.cli.settings import apply_settings
+
+Words = Annotated[
+    int | None, Option(min=1, metavar="N", help="How many words.", show_default="the preset's own")
+]
+
+
+def command(
+    images: options.Images,
+    output: options.Output,
+    words: Words = None,
+    preset: options.Preset = "dense",
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    skip_unreadable: options.SkipUnreadable = False,
+    jobs: options.Jobs = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Learn visual words from images, which need no labels."""
+    from bovw import make_model, save
+    from bovw.cli import work
+    from bovw.images import find_images
+
+    first_step = make_model(preset, random_state=seed)[:1]  # keeps the names that --set takes
+    encoder = first_step[0]
+    if not hasattr(encoder, "vocabulary"):
+        raise BovwError(f"The {preset} preset has no vocabulary to build. Choose another preset.")
+    if words:
+        encoder.set_params(n_words=words)
+    apply_settings(first_step, settings)
+    paths = find_images(images)
+    work.check_output(output, [*images, *paths])
+    with work.workers(jobs), work.progress(encoder, quiet):
+        paths = [paths[position] for position in work.readable(paths, skip_unreadable, quiet)]
+        vocabulary = encoder.fit(paths).vocabulary_
+    save(vocabulary, output, {"preset": preset})
+    learned = f"{counted(vocabulary.n_words, 'word')} from {counted(len(paths), 'image')}"
+    say(f"Learned {learned}. Saved to {output}")

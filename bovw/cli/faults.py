@@ -1,0 +1,93 @@
+"""What surrounds every command: errors as one message, warnings, Ctrl-C and a closed pipe."""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache, wraps
+from typing import Any, NoReturn
+
+from bovw._errors import UnreadableImageError
+from bovw.cli.output import note, warn
+
+_GRACE_SECONDS = 1.0
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """`command`, with its mistakes reported on standard error and not as tracebacks."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            with warnings.catch_warnings(), _compile_notice():
+                warnings.showwarning = lambda message, *_, **__: warn(str(message))
+                command(**options)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            note("Stopped.")
+            sys.exit(130)
+        except BrokenPipeError:
+            _drop_output()
+            sys.exit(141)
+        except (ValueError, OSError, MemoryError) as error:  # scikit-learn's are ValueErrors too
+            if os.environ.get("BOVW_DEBUG"):
+                raise
+            note(f"Error: {_describe(error, options)}")
+            if isinstance(error, OSError) and error.filename is None:
+                _drop_output()
+            sys.exit(1)
+
+    return run
+
+
+def _describe(error: Exception, options: dict[str, Any]) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory. Use fewer images, fewer words, or a lower --jobs."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, UnreadableImageError) and options.get("skip_unreadable") is False:
+        return f"{error} To go on without such files, pass --skip-unreadable."
+    return str(error)
+
+
+def _drop_output() -> None:
+    """Python would try to flush standard output again as it exits, and complain."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _compile_notice() -> AbstractContextManager[Any]:
+    from numba.core import event
+
+    say_once = cache(lambda: note("Compiling for this processor. Later runs will start sooner."))
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:  # not called for a kernel that is in the cache
+            say_once()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())
+
+
+def stop_promptly() -> None:
+    """On Ctrl-C or a kill, tidy up, but do not wait long for threads that are deep in their work."""
+
+    def leave() -> NoReturn:
+        if sys.stderr.isatty():
+            os.write(2, b"\x1b[?25h\n")  # the cursor, which a progress bar hides
+        os._exit(130)
+
+    def interrupt(*_: object) -> NoReturn:
+        deadline = threading.Timer(_GRACE_SECONDS, leave)
+        deadline.daemon = True
+        deadline.start()
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as it is in a background job
+            signal.signal(number, interrupt)

@@ -1,0 +1,66 @@
+"""`--set NAME=VALUE`."""
+
+import ast
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from bovw._errors import BovwError
+
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def apply_settings(estimator: Any, settings: Iterable[str] | None) -> None:
+    """Set each NAME=VALUE on `estimator`, in order."""
+    for setting in settings or ():
+        name, text = split_setting(setting)
+        name = full_name(estimator, name)
+        value = _extractor(text) if name.endswith("extractor") else parse_value(text)
+        estimator.set_params(**{name: value})
+
+
+def split_setting(setting: str) -> tuple[str, str]:
+    name, equals, text = (part.strip() for part in setting.partition("="))
+    if not (name and equals and text):
+        raise BovwError(f"Expected NAME=VALUE, such as n_words=800, not {setting!r}.")
+    return name, text
+
+
+def parse_value(text: str) -> Any:
+    """A Python literal (`3`, `0.5`, `1,0.5`), or true, false or none, or else the text itself."""
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return _WORDS.get(text.lower(), text)
+
+
+def full_name(estimator: Any, name: str) -> str:
+    """The one parameter whose name ends in `name`: "step" for "encode__extractor__step"."""
+    wanted = name.replace(".", "__").replace("-", "_")
+    names = [key for key in estimator.get_params() if not _is_structure(estimator, key)]
+    found = [wanted] if wanted in names else [key for key in names if key.endswith(f"__{wanted}")]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise BovwError(f"{name} could mean {' or '.join(found)}. Give the full name.")
+    short = sorted({key.rpartition("__")[2] for key in names})
+    close = get_close_matches(wanted, names if "__" in wanted else short, n=1)
+    hint = f"Did you mean {close[0]}? " if close else ""
+    raise BovwError(f"This model has no parameter {name!r}. {hint}It has: {', '.join(short)}.")
+
+
+def _is_structure(estimator: Any, key: str) -> bool:
+    """Steps and other objects, which no text can stand for."""
+    last = key.rpartition("__")[2]
+    if last in ("steps", "memory", "transform_input", "verbose", "vocabulary"):
+        return True
+    return last != "extractor" and hasattr(estimator.get_params()[key], "fit")
+
+
+def _extractor(text: str) -> Any:
+    from bovw import DenseSIFT, SIFT  # noqa: I001
+
+    extractors = {"sift": SIFT, "densesift": DenseSIFT}
+    if (chosen := extractors.get(text.lower().removesuffix("()"))) is None:
+        raise BovwError(f"extractor must be SIFT or DenseSIFT, not {text!r}.")
+    return chosen()

@@ -1,0 +1,64 @@
+"""`bovw train`."""
+
+import inspect
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated, Any
+
+from typer import Option
+
+from bovw._errors import BovwError
+from bovw.cli import options
+from bovw.cli.output import counted, say
+from bovw.cli.settings import apply_settings
+
+Classifier = Annotated[
+    str | None, Option(metavar="NAME", help="knn, nb or linear.", show_default="the preset's own")
+]
+VocabularyFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Use this vocabulary and its extractor.")
+]
+
+
+def command(
+    data: options.Data,
+    output: options.Output,
+    preset: options.Preset = "dense",
+    classifier: Classifier = None,
+    vocabulary: VocabularyFile = None,
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    skip_unreadable: options.SkipUnreadable = False,
+    jobs: options.Jobs = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Train a model on labelled images."""
+    from bovw import load, make_model, save
+    from bovw.cli import work
+
+    began = perf_counter()
+    model = make_model(preset, classifier, seed)
+    if vocabulary:
+        _adopt(model["encode"], load(vocabulary, kind="vocabulary"), preset)
+    apply_settings(model, settings)
+    with work.workers(jobs):
+        paths, labels = work.training_set(data, output, skip_unreadable, quiet, [vocabulary])
+        with work.progress(model, quiet):
+            model.fit(paths, labels)
+        save(model, output, {"preset": preset} | work.training_metadata(data, paths))
+    say(
+        f"Trained {preset} on {counted(len(paths), 'image')} of {len(set(labels))} classes "
+        f"in {perf_counter() - began:.1f} s. Saved to {output}"
+    )
+
+
+def _adopt(encoder: Any, vocabulary: Any, preset: str) -> None:
+    """Replace all that the preset says about its vocabulary by what this one was built with."""
+    from sklearn.base import clone
+
+    parameters = inspect.signature(type(encoder)).parameters
+    if "vocabulary" not in parameters:
+        raise BovwError(f"The {preset} preset cannot take a vocabulary. Choose another preset.")
+    encoder.set_params(vocabulary=vocabulary, extractor=clone(vocabulary.extractor), n_words=None)
+    defaults = {name: parameters[name].default for name in encoder._vocabulary_settings()}
+    encoder.set_params(**{name: vocabulary.settings.get(name, defaults[name]) for name in defaults})

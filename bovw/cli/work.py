@@ -1,0 +1,139 @@
+"""The steps that commands share. This module loads the library: import it inside a command."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from bovw._errors import BovwError, SavedFileError
+from bovw._threads import map_images
+from bovw.cli.output import counted, note, warn
+from bovw.images import check_files, content_hash, find_unreadable, load_dataset
+from bovw.storage import check_writable, load, read_metadata
+
+
+def workers(jobs: int | None) -> AbstractContextManager[Any]:
+    """Run the block on `--jobs` threads, without storing that number in any model."""
+    return joblib.parallel_config(n_jobs=jobs) if jobs else joblib.parallel_config()
+
+
+def bar(label: str, quiet: bool) -> str | None:
+    """The `label` argument of a library function that can show a progress bar."""
+    return None if quiet else label
+
+
+@contextmanager
+def progress(estimator: Any, quiet: bool) -> Iterator[None]:
+    """Turn on the progress bars of our own steps, and turn them off again before any saving."""
+    _set_verbose(estimator, not quiet)
+    try:
+        yield
+    finally:
+        _set_verbose(estimator, False)
+
+
+def _set_verbose(estimator: Any, verbose: bool) -> None:
+    for part in parts(estimator):
+        if type(part).__module__.startswith("bovw.") and hasattr(part, "verbose"):
+            part.verbose = verbose
+
+
+def parts(estimator: Any) -> Iterator[Any]:
+    """`estimator` and all that is nested in it, a wrapper's fitted copy included."""
+    yield from (estimator, *estimator.get_params().values())
+    if hasattr(estimator, "estimator_"):
+        yield from parts(estimator.estimator_)
+
+
+def check_output(output: Path, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Raise if `output` cannot be written, or is one of the `inputs` under any name."""
+    check_writable(output)
+    if not output.expanduser().exists():
+        return
+    existing = output.expanduser().stat()
+    for source in filter(None, inputs):
+        with suppress(OSError):
+            if os.path.samestat(existing, Path(source).expanduser().stat()):
+                raise BovwError(f"{output}: this is one of the inputs. Choose another output file.")
+
+
+def load_model(path: Path) -> Any:
+    """A saved model that goes from images to labels."""
+    model = load(path, kind="model")
+    if not hasattr(model, "predict"):
+        raise SavedFileError(
+            f"{path}: this {type(model).__name__} has no classifier. Save the whole pipeline."
+        )
+    if hasattr(model, "n_features_in_"):
+        raise SavedFileError(
+            f"{path}: this model takes rows of numbers, not images. Save the whole pipeline, "
+            "encoder included."
+        )
+    _set_verbose(model, False)
+    return model
+
+
+def readable(paths: Sequence[str], skip_unreadable: bool, quiet: bool = False) -> list[int]:
+    """The positions of the images to use. A missing file is an error now, unless it is skipped."""
+    if not skip_unreadable:
+        check_files(paths)
+        return list(range(len(paths)))
+    faults = find_unreadable(paths, bar("Checking images", quiet))
+    report_skipped(list(map(str, faults.values())), len(paths))
+    if len(faults) == len(paths):
+        raise BovwError("None of the images can be read.")
+    return [position for position in range(len(paths)) if position not in faults]
+
+
+def report_skipped(errors: Sequence[str], total: int) -> None:
+    for error in errors:
+        note(f"Skipped {error}")
+    if errors:
+        warn(f"skipped {len(errors):,} of {counted(total, 'image')}.")
+
+
+def training_set(
+    data: str,
+    output: Path,
+    skip_unreadable: bool,
+    quiet: bool = False,
+    other_inputs: Iterable[Path | None] = (),
+) -> tuple[list[str], list[str]]:
+    """The paths and labels to train on, once it is sure that `output` may be written."""
+    paths, labels = load_dataset(data)
+    check_output(output, [data, *other_inputs, *paths])
+    kept = readable(paths, skip_unreadable, quiet)
+    left = {labels[position] for position in kept}
+    if len(left) < 2:
+        raise BovwError(f"{data}: only one class has readable images. Two are needed.")
+    for label in sorted(set(labels) - left):
+        warn(f"no image of the class {label!r} can be read, so the model will not know it.")
+    return [paths[position] for position in kept], [labels[position] for position in kept]
+
+
+def training_metadata(data: str, paths: Sequence[str]) -> dict[str, Any]:
+    """What `evaluate` needs to recognise training images. Paths are relative to the data set."""
+    root = Path(data).expanduser()
+    root = root if root.is_dir() else root.parent
+    return {
+        "training": {
+            "paths": [_relative(path, root) for path in paths],
+            "hashes": list(map_images(content_hash, paths)),
+        }
+    }
+
+
+def _relative(path: str, root: Path) -> str:
+    try:
+        return os.path.relpath(path, root).replace(os.sep, "/")
+    except ValueError:  # on another drive
+        return Path(path).name
+
+
+def training_hashes(model: Path) -> list[str] | None:
+    """The hashes that `training_metadata` recorded, or None for a model saved without them."""
+    training = read_metadata(model).get("training")
+    return training.get("hashes") if isinstance(training, dict) else None
