@@ -2,6 +2,7 @@ from ._errors import BovwError as BovwError
 from ._errors import SavedFileError as SavedFileError
 from ._errors import UnreadableImageError as UnreadableImageError
 from .classifiers import KNN as KNN
+from .classifiers import Augmented as Augmented
 from .classifiers import LinearClassifier as LinearClassifier
 from .classifiers import NaiveBayes as NaiveBayes
 from .demo import make_demo_dataset as make_demo_dataset
@@ -9,10 +10,13 @@ from .encoding import VLAD as VLAD
 from .encoding import BagOfWords as BagOfWords
 from .encoding import FisherVector as FisherVector
 from .encoding import TfIdf as TfIdf
+from .evaluation import evaluate as evaluate
+from .evaluation.robustness import measure_robustness as measure_robustness
 from .features import SIFT as SIFT
 from .features import DenseSIFT as DenseSIFT
 from .features import Extractor as Extractor
 from .features import LocalFeatures as LocalFeatures
+from .features import Pixels as Pixels
 from .images import load_dataset as load_dataset
 from .images import read_image as read_image
 from .presets import make_model as make_model

@@ -14,8 +14,12 @@ import typer
 from bovw.cli.faults import guarded, stop_promptly
 
 COMMANDS = [
+    "demo",
     "build-vocabulary",
     "train",
+    "predict",
+    "evaluate",
+    "info",
 ]
 
 

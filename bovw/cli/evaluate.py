@@ -1,0 +1,93 @@
+"""`bovw evaluate`."""
+
+from typing import TYPE_CHECKING
+
+from bovw.cli import options
+from bovw.cli.output import counted, print_json, print_table, say, warn
+
+if TYPE_CHECKING:
+    from bovw.evaluation import Evaluation
+
+_CONFUSIONS_SHOWN = 5
+_LABELS_NAMED = 5
+
+
+def command(
+    model_file: options.Model,
+    data: options.Data,
+    format: options.Report = options.ReportFormat.table,
+    skip_unreadable: options.SkipUnreadable = False,
+    jobs: options.Jobs = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Score a model on labelled images."""
+    from bovw import evaluate, load_dataset
+    from bovw.cli import work
+
+    model = work.load_model(model_file)
+    paths, labels = load_dataset(data, min_classes=1)
+    with work.workers(jobs):
+        result = evaluate(
+            model,
+            paths,
+            labels,
+            training_hashes=work.training_hashes(model_file),
+            skip_unreadable=skip_unreadable,
+            verbose=not quiet,
+        )
+    work.report_skipped(result.skipped, len(paths))
+    _warn_of_flaws(result)
+    if format == "json":
+        print_json(result.to_dict())
+    else:
+        print_evaluation(result)
+
+
+def print_evaluation(result: "Evaluation") -> None:
+    print_table(_headlines(result))
+    say()
+    scores = [
+        [score.label, score.images, *(f"{share:.1%}" for share in score[2:])]
+        for score in result.per_class
+    ]
+    print_table(scores, ["class", "images", "recall", "precision", "F1"])
+    if result.confusions:
+        say()
+        print_table(result.confusions[:_CONFUSIONS_SHOWN], ["class", "taken for", "images"])
+
+
+def _headlines(result: "Evaluation") -> list[tuple[str, object, str]]:
+    low, high = result.balanced_accuracy_interval
+    seen, gap = result.seen_in_training, result.calibration_error
+    return [
+        ("images", len(result.images), ""),
+        ("accuracy", f"{result.accuracy:.1%}", ""),
+        (
+            "balanced accuracy",
+            f"{result.balanced_accuracy:.1%}",
+            f"95% interval {low:.1%} to {high:.1%}",
+        ),
+        ("calibration error", "unknown" if gap is None else f"{gap:.1%}", ""),
+        ("seen in training", "unknown" if seen is None else int(seen.sum()), ""),
+        ("with an unseen label", sum(result.unseen_labels.values()), ""),
+        ("without features", int(result.featureless.sum()), ""),
+    ]
+
+
+def _warn_of_flaws(result: "Evaluation") -> None:
+    total = counted(len(result.images), "image")
+    if result.seen_in_training is not None and (seen := result.seen_in_training.sum()):
+        rest = result.accuracy_on_new_images
+        warn(
+            f"the model was trained on {seen:,} of these {total}, which inflates the score."
+            + ("" if rest is None else f" On the others its accuracy is {rest:.1%}.")
+        )
+    if unseen := result.unseen_labels:
+        names = [*map(repr, unseen)][:_LABELS_NAMED] + ["…"] * (len(unseen) > _LABELS_NAMED)
+        warn(
+            f"the model never saw the label of {sum(unseen.values()):,} of these {total} "
+            f"({', '.join(names)}). They count as wrong."
+        )
+    if result.featureless.any():
+        first = result.images[result.featureless.argmax()]
+        warn(f"no features were found in {result.featureless.sum():,} of {total}, such as {first}.")

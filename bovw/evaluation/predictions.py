@@ -1,0 +1,95 @@
+"""Predicting any number of images, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from bovw._errors import UnreadableImageError
+from bovw._progress import track
+from bovw._threads import thread_count
+from bovw.classifiers.rows import is_empty
+from bovw.encoding import Encoder
+from bovw.images import as_images, find_unreadable
+
+_BATCH_A_THREAD = 128
+_LARGEST_BATCH = 1024
+
+
+class Prediction(NamedTuple):
+    """A model's answer for one image."""
+
+    label: Any = None
+    probability: float | None = None  # of `label`; None where the model gives none
+    probabilities: np.ndarray | None = None  # in the order of the model's `classes_`
+    featureless: bool = False  # the image gave no features, so the answer is only a prior
+    error: str | None = None  # why the image cannot be read; then there is no label
+
+
+def predict_each(
+    model: Any, images: Any, *, skip_unreadable: bool = False, label: str | None = None
+) -> Iterator[Prediction]:
+    """Yield a `Prediction` for each image, in order, holding only one batch of rows at a time.
+
+    With `skip_unreadable`, a bad file gives a prediction with an `error` rather than raising. A
+    `label` shows a progress bar.
+    """
+    check_is_fitted(model)
+    images, steps = as_images(images), _flat_steps(model)
+    size = min(_BATCH_A_THREAD * thread_count(), _LARGEST_BATCH)
+    predict = _predict_readable if skip_unreadable else _predict
+    batches = (images[start : start + size] for start in range(0, len(images), size))
+    return track((one for batch in batches for one in predict(steps, batch)), len(images), label)
+
+
+def _flat_steps(model: Any) -> list[Any]:
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, Pipeline):
+        return [inner for _, step in model.steps for inner in _flat_steps(step)]
+    return [] if model in (None, "passthrough") else [model]
+
+
+def _predict_readable(steps: list[Any], images: Sequence[Any]) -> list[Prediction]:
+    """Look for bad files only after one has shown itself, so that good batches are read once."""
+    try:
+        return _predict(steps, images)
+    except UnreadableImageError:
+        if not (faults := find_unreadable(images)):
+            raise
+    good = [image for position, image in enumerate(images) if position not in faults]
+    answers = iter(_predict(steps, good) if good else ())
+    return [
+        Prediction(error=str(faults[position])) if position in faults else next(answers)
+        for position in range(len(images))
+    ]
+
+
+def _predict(steps: list[Any], images: Sequence[Any]) -> list[Prediction]:
+    *transformers, classifier = steps
+    rows, featureless = images, np.zeros(len(images), bool)
+    for step in transformers:
+        rows = step.transform(rows)
+        if _pools_features(step):
+            featureless = is_empty(rows)
+    if not hasattr(classifier, "predict_proba"):
+        pairs = zip(classifier.predict(rows).tolist(), featureless.tolist(), strict=True)
+        return [Prediction(label, featureless=empty) for label, empty in pairs]
+    table, classes = classifier.predict_proba(rows), classifier.classes_.tolist()
+    best = table.argmax(axis=1)
+    if transformers and not type(classifier).__module__.startswith("bovw."):
+        best = [classes.index(label) for label in classifier.predict(rows)]  # an SVC may differ
+    return [
+        Prediction(classes[column], float(row[column]), row, bool(empty))
+        for column, row, empty in zip(best, table, featureless, strict=True)
+    ]
+
+
+def _pools_features(step: Any) -> bool:
+    """Whether an all-zero row from `step` means no features, as opposed to black pixels."""
+    if isinstance(step, FeatureUnion):
+        return any(_pools_features(part) for _, part in step.transformer_list)
+    if isinstance(step, Pipeline):
+        return _pools_features(step[0])
+    return isinstance(step, Encoder)
