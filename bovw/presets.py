@@ -10,13 +10,14 @@ from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw.classifiers import KNN, LinearClassifier, NaiveBayes
 from bovw.encoding import BagOfWords, FisherVector, TfIdf
-from bovw.features import SIFT, DenseSIFT
+from bovw.features import SIFT, DenseSIFT, Pixels
 
 
 class Preset(NamedTuple):
     encoder: Callable[[Any], BaseEstimator]  # takes random_state
     counts: bool  # whether rows are word counts, which TF-IDF and naive Bayes need
     classifier: str
+    metric: str = "cosine"  # if the classifier is KNN
 
 
 def _classic(random_state: Any) -> BaseEstimator:
@@ -59,6 +60,7 @@ PRESETS = {
     "dense": Preset(_dense, counts=True, classifier="knn"),
     "fast": Preset(_fast, counts=False, classifier="linear"),
     "accurate": Preset(_accurate, counts=False, classifier="linear"),
+    "pixels": Preset(lambda _: Pixels(), counts=False, classifier="knn", metric="l2"),
 }
 CLASSIFIERS = {"knn": KNN, "nb": NaiveBayes, "linear": LinearClassifier}
 
@@ -84,10 +86,11 @@ def make_model(
             f"Naive Bayes models word counts, but the rows of the {preset} preset are not counts "
             "(a Fisher vector even has negative values). Use linear or knn, or the dense preset."
         )
+    settings = {"metric": chosen.metric} if classifier == "knn" else {}
     return Pipeline(
         [
             ("encode", chosen.encoder(random_state)),
             ("weight", TfIdf() if chosen.counts else "passthrough"),
-            ("classify", CLASSIFIERS[classifier](calibrate=True)),
+            ("classify", CLASSIFIERS[classifier](calibrate=True, **settings)),
         ]
     )

@@ -1,0 +1,207 @@
+"""Training on changed copies of each image, and voting over views of a new one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, logsumexp
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.model_selection import StratifiedGroupKFold, check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
+
+from bovw._checks import check_choice, check_count
+from bovw._errors import BovwError
+from bovw._threads import runs_locally
+from bovw.images import as_images, check_files
+from bovw.images.operations import as_operations
+from bovw.images.views import Chain, fixed_views, training_views, voting_chains
+
+_VIEWS_A_CALL = 2048  # bounds the rows that exist at once in prediction
+_TIE_BREAK = 1e-7  # the first view's extra weight, so that no tie goes by the alphabet
+
+
+def _inner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Train `estimator` on views of each image, and let views of a new image vote.
+
+    Views are planned inside `fit`, so cross-validation around this class splits images, never
+    views. They become pixels one at a time, in the workers of the estimator's first step.
+
+    Parameters
+    ----------
+    estimator : a classifier of images, such as `make_model("fast")`
+    operations : list of names, `Operation`s and functions, or names joined by commas
+        The names are "flip", "vflip", "turn", "rotate", "crop" and "jitter". A function takes
+        uint8 pixels and, if it has a parameter `rng`, a seeded NumPy generator.
+    n_views : int
+        Changed copies of each image, beside the image itself. Flips and turns alone give fewer,
+        if fewer exist.
+    test_views : "auto", "none", "flip", "flips", "turns", "ten-crop" or a `TenCrop`
+        The views that vote. "auto" means the flips and quarter turns among `operations`.
+    vote : "mean" or "max"
+        How the views' probabilities are merged, or their scores if the estimator has only those.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    estimator_ : the fitted copy of `estimator`
+    classes_ : array of shape (n_classes,)
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        operations: Any = ("flip",),
+        *,
+        n_views: int = 3,
+        test_views: Any = "auto",
+        vote: str = "mean",
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.operations = operations
+        self.n_views = n_views
+        self.test_views = test_views
+        self.vote = vote
+        self.random_state = random_state
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit on views of the images `X`.
+
+        Wherever the last step holds rows out, it keeps together the views of one image, and of
+        all images that share one of the `groups`.
+        """
+        check_count("n_views", self.n_views, 0)
+        if hasattr(self.estimator, "cv"):
+            raise BovwError(
+                f"Put Augmented inside the {type(self.estimator).__name__}, not around it, so that "
+                "its folds hold images and not views. Parameter names then start with estimator__."
+            )
+        self._voters()  # a mistake there is reported before the training, not after it
+        images = _checked(X)
+        labels = one_each("y", y, len(images))
+        groups = None if groups is None else one_each("groups", groups, len(images))
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        views = training_views(images, as_operations(self.operations), self.n_views, seed)
+        owners = np.arange(len(images)).repeat(len(views) // len(images))
+        estimator = clone(self.estimator)
+        # The step is addressed by name, which works whatever the caller has asked to be routed.
+        with config_context(enable_metadata_routing=False):
+            keywords = _keep_together(estimator, labels, groups, owners)
+            self.estimator_ = estimator.fit(views, labels[owners], **keywords)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label that wins the vote, for each of the images `X`."""
+        if _inner_has("predict_proba")(self):
+            scores = self.predict_proba(X)
+        elif _inner_has("decision_function")(self):
+            scores = self.decision_function(X)
+        else:
+            scores = self._by_view(X, self._ballots).sum(axis=1)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
+
+    @available_if(_inner_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Voted probabilities of shape (n_images, n_classes), in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    @available_if(_inner_has("predict_proba"))
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The natural logarithm of `predict_proba`, exact where that rounds to 0."""
+        with np.errstate(divide="ignore"):
+            logs = self._by_view(X, self._log_proba).astype(np.float64)
+            logs[:, 0] += _TIE_BREAK
+            merged = logsumexp(logs, axis=1) if self.vote == "mean" else logs.max(axis=1)
+        return log_softmax(merged, axis=1)
+
+    # Beside probabilities, voted scores could name another winner.
+    @available_if(lambda s: _inner_has("decision_function")(s) > _inner_has("predict_proba")(s))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Voted scores, for an estimator that gives no probabilities."""
+        scores = self._by_view(X, lambda views: self.estimator_.decision_function(views))
+        if self.vote == "mean":
+            return scores.mean(axis=1)
+        # With two classes there is one score, whose negative speaks for the first class.
+        return scores.max(axis=1) + (scores.min(axis=1) if scores.ndim == 2 else 0)
+
+    def _voters(self) -> list[Chain]:
+        check_choice("vote", self.vote, ["mean", "max"])
+        return voting_chains(self.test_views, as_operations(self.operations))
+
+    def _by_view(self, X: Any, score: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """Scores of shape (n_images, n_views, ...)."""
+        check_is_fitted(self)
+        images, chains = _checked(X), self._voters()
+        step = max(1, _VIEWS_A_CALL // len(chains))
+        batches = (images[start : start + step] for start in range(0, len(images), step))
+        scores = np.concatenate([score(fixed_views(batch, chains)) for batch in batches])
+        return scores.reshape(len(images), len(chains), *scores.shape[1:])
+
+    def _log_proba(self, views: Any) -> np.ndarray:
+        if hasattr(self.estimator_, "predict_log_proba"):
+            return self.estimator_.predict_log_proba(views)
+        return np.log(self.estimator_.predict_proba(views))
+
+    def _ballots(self, views: Any) -> np.ndarray:
+        return self.estimator_.predict(views)[:, None] == self.classes_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = True
+        return tags
+
+
+def _checked(X: Any) -> Sequence[Any]:
+    images = as_images(X)
+    if runs_locally():
+        check_files(images)
+    return images
+
+
+def one_each(name: str, values: ArrayLike, count: int) -> np.ndarray:
+    """`values` as an array, with one for each of `count` images."""
+    array = column_or_1d(values)
+    if len(array) != count:
+        raise BovwError(f"{name} needs one value for each of the {count} images, not {len(array)}.")
+    return array
+
+
+def _keep_together(
+    step: Any, labels: np.ndarray, groups: np.ndarray | None, owners: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Make the last step hold out whole images: set its folds, and return its `fit` keywords."""
+    if isinstance(step, Pipeline):
+        name, last = step.steps[-1]
+        keywords = _keep_together(last, labels, groups, owners)
+        return {f"{name}__{key}": value for key, value in keywords.items()}
+    if not isinstance(cv := getattr(step, "cv", ""), str):
+        step.set_params(cv=_folds(cv, labels, groups, owners))
+    elif has_fit_parameter(step, "groups"):
+        return {"groups": owners if groups is None else groups[owners]}
+    return {}
+
+
+def _folds(
+    cv: Any, labels: np.ndarray, groups: np.ndarray | None, owners: np.ndarray
+) -> list[tuple[np.ndarray, ...]]:
+    """Split the images, and send each view where its image went."""
+    if groups is not None and isinstance(cv, int | None):
+        cv = StratifiedGroupKFold(cv or 5)
+    splits = check_cv(cv, labels, classifier=True).split(labels, labels, groups)
+    return [tuple(np.flatnonzero(np.isin(owners, part)) for part in split) for split in splits]

@@ -1,0 +1,152 @@
+"""Planning the views of images. A view holds no pixels until a worker asks for them."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from bovw._checks import check_choice
+from bovw._errors import BovwError
+from bovw.images.geometry import Picture, make_picture
+from bovw.images.operations import FixedCrop, Flip, Operation, QuarterTurn, as_operations
+from bovw.images.picture import Recipe, load_picture
+
+Chain = tuple[Operation, ...]
+
+_KEPT_PICTURES = 16
+_KEPT_BYTES = 2**23  # the largest picture that is kept
+
+
+class Source(Recipe):
+    """An image that is decoded once for the views that follow each other.
+
+    The sources of one plan share `recent`, so that only the last few hold pixels.
+    """
+
+    def __init__(self, image: Any, recent: deque[dict[Any, Picture]] | None = None) -> None:
+        self.image = image
+        self._recent = deque() if recent is None else recent
+        self._pictures: dict[int | None, Picture] = {}
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.image,)
+
+    def render(self, max_side: int | None) -> Picture:
+        with self._lock:
+            if kept := self._pictures.get(max_side):
+                return kept
+            picture = load_picture(self.image, max_side)
+            if picture.pixels.nbytes <= _KEPT_BYTES:
+                self._pictures[max_side] = picture
+                self._recent.append(self._pictures)
+                if len(self._recent) > _KEPT_PICTURES:
+                    self._recent.popleft().clear()
+            return picture
+
+
+@dataclass(frozen=True, eq=False)
+class View(Recipe):
+    """`source` after each of `operations`, whose random choices follow from `seed` alone."""
+
+    source: Any
+    operations: Chain = ()
+    seed: tuple[int, ...] = (0,)
+
+    def render(self, max_side: int | None) -> Picture:
+        side = max_side
+        for operation in reversed(self.operations):
+            side = operation.source_side(side)
+        pixels, size = load_picture(self.source, side)
+        shrunk_by = max(size) / max(pixels.shape[:2])
+        if not self.operations:
+            return Picture(pixels.copy(), size)  # the source may serve other views
+        rng = np.random.default_rng(self.seed)
+        for operation in self.operations:
+            pixels = operation(pixels, rng)
+        pixels, (width, height) = make_picture(pixels, max_side)
+        return Picture(pixels, (round(width * shrunk_by), round(height * shrunk_by)))
+
+
+class TenCrop(BaseEstimator):
+    """The four corners, the centre and their mirror images, at each of several scales.
+
+    `shorter_sides` and `size` have the meaning that they have in `RandomCrop`.
+    """
+
+    def __init__(self, shorter_sides: Sequence[float] = (1.1, 1.25), size: int | None = None):
+        self.shorter_sides = shorter_sides
+        self.size = size
+
+    def chains(self) -> list[Chain]:
+        if np.ndim(self.shorter_sides) != 1 or not len(self.shorter_sides):
+            raise BovwError(
+                f"shorter_sides must be a list such as [1.1, 1.25], not {self.shorter_sides!r}."
+            )
+        places = [(0.5, 0.5), *product((0, 1), repeat=2)]
+        crops = [FixedCrop(side, self.size, *at) for side in self.shorter_sides for at in places]
+        return [chain for crop in as_operations(crops) for chain in ((crop,), (crop, Flip()))]
+
+
+def symmetries(operations: Sequence[Operation]) -> list[Chain]:
+    """Each distinct combination of the exact symmetries among `operations`, the identity first."""
+    repeats = [[(op,) * n for n in range(op.period)] for op in operations if op.period]
+    probe = np.arange(6, dtype=np.uint8).reshape(2, 3)
+    distinct: dict[bytes, Chain] = {}
+    for parts in product(*repeats):
+        chain = sum(parts, ())
+        distinct.setdefault(View(probe, chain).render(None).pixels.tobytes(), chain)
+    return list(distinct.values())
+
+
+# From the operations of training to the views that vote.
+TEST_VIEWS: dict[str, Callable[[Sequence[Operation]], list[Chain]]] = {
+    "auto": symmetries,
+    "none": lambda _: [()],
+    "flip": lambda _: symmetries([Flip()]),
+    "flips": lambda _: symmetries([Flip(), Flip(vertical=True)]),
+    "turns": lambda _: symmetries([Flip(), QuarterTurn()]),
+    "ten-crop": lambda _: TenCrop().chains(),
+}
+
+
+def voting_chains(test_views: Any, operations: Sequence[Operation]) -> list[Chain]:
+    """The fixed views that `test_views`, a name or a `TenCrop`, stands for."""
+    if isinstance(test_views, TenCrop):
+        return test_views.chains()
+    name = "none" if test_views is None else test_views
+    check_choice("test_views", name, TEST_VIEWS)
+    return TEST_VIEWS[name](operations)
+
+
+def fixed_views(images: Sequence[Any], chains: Sequence[Chain]) -> list[View]:
+    """Each image under each of `chains`, image by image."""
+    return [View(source, chain) for source in sources(images) for chain in chains]
+
+
+def training_views(
+    images: Sequence[Any], operations: Sequence[Operation], n_views: int, seed: int
+) -> list[View]:
+    """Each image itself and then `n_views` changed copies, or all that exist if they are fewer."""
+    identity, *others = symmetries(operations)
+    drawn = tuple(operation for operation in operations if not operation.period)
+    count = n_views if drawn else min(n_views, len(others))
+    views = []
+    for index, source in enumerate(sources(images)):
+        order = np.random.default_rng([seed, index]).permutation(len(others))
+        turns = [*(others[n] for n in order), identity]
+        views.append(View(source))
+        views += [
+            View(source, turns[n % len(turns)] + drawn, (seed, index, n + 1)) for n in range(count)
+        ]
+    return views
+
+
+def sources(images: Sequence[Any]) -> Iterator[Source]:
+    recent: deque[dict[Any, Picture]] = deque()
+    return (Source(image, recent) for image in images)
