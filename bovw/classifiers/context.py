@@ -16,7 +16,7 @@ from bovw._threads import serial_libraries
 from bovw.classifiers.votes import class_totals
 
 _PRIOR_WEIGHTS = np.array([1.0, 0.0, 0.0, 0.0])  # with little data, believe the support as it is
-_CUE_PENALTY = 4.0
+_CUE_PENALTY = 2.0
 _CLASS_PENALTY = 4.0
 _FLOOR = 0.01  # support that every class has, so that none is impossible
 _TINY = 1e-30
@@ -24,7 +24,9 @@ _TINY = 1e-30
 
 def prior_cues(classes: int) -> tuple[np.ndarray, np.ndarray]:
     """The range and weights of the cues before any are learned."""
-    return np.outer([-10.0, 10.0], np.ones(4)), np.concatenate([_PRIOR_WEIGHTS, np.zeros(classes)])
+    return np.outer([-10.0, 10.0], np.ones(4)), np.concatenate(
+        [_PRIOR_WEIGHTS, np.zeros(classes + 1)]
+    )
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,10 @@ class Context:
         return cls(winners, support, np.column_stack(cues))
 
     def fit_cues(self, labels: np.ndarray, images: int) -> tuple[np.ndarray, np.ndarray]:
-        """The range and weights of the cues that best tell whether the winners are `labels`."""
+        """The range and weights of the cues that best tell whether the winners are `labels`.
+
+        The weights are four slopes, an offset for each class, and the level of `_doubt`.
+        """
         limits = np.quantile(self.cues, [0.002, 0.998], axis=0)
         cues = np.clip(self.cues, *limits)
         mean, spread = cues.mean(axis=0), cues.std(axis=0) + 1e-4
@@ -68,7 +73,9 @@ class Context:
         # Views of one image are one piece of evidence, not several.
         fitted = _logistic(design, self.winners == labels, prior, penalty * len(labels) / images)
         slopes = fitted[:4] / spread
-        return limits, np.concatenate([slopes, fitted[4:-1] + fitted[-1] - mean @ slopes])
+        offsets = fitted[4:-1] + fitted[-1] - mean @ slopes
+        doubt = _doubt(expit(np.vecdot(design, fitted)), 1 / classes)
+        return limits, np.concatenate([slopes, offsets, [doubt]])
 
     def log_proba(self, limits: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The winner gets the model's trust, and the others share the rest by their support."""
@@ -77,11 +84,21 @@ class Context:
             return np.zeros_like(self.support)
         odds = (np.clip(self.cues, *limits) * weights[:4]).sum(axis=1) + weights[4 + self.winners]
         trust = expit(np.clip(odds, -10, 20))[:, None]
-        trust = np.maximum(trust, (1 + trust / 100) / classes)  # the winner must stay ahead
+        least = (1 + trust / 100) / classes  # just ahead of the others, and still in order
+        trust = np.where(trust > weights[-1], np.maximum(trust, least), least)
         won = self.winners[:, None] == np.arange(classes)
         others = np.where(won, 0, self.support + _FLOOR / classes)
         others *= (1 - trust) / others.sum(axis=1, keepdims=True)
         return np.log(np.where(won, trust, _flatten(others, trust)))
+
+
+def _doubt(trust: np.ndarray, chance: float) -> float:
+    """The trust up to which winners are, taken together, right no more often than chance.
+
+    A winner cannot be given less than chance. Giving just that to all of these keeps it true.
+    """
+    ordered = np.sort(trust)
+    return float(ordered[np.cumsum(ordered - chance) <= 0].max(initial=0))
 
 
 def _flatten(others: np.ndarray, trust: np.ndarray) -> np.ndarray:

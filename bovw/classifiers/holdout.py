@@ -11,6 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from bovw.classifiers.rows import Rows, dense, is_empty
 
+_BATCH_ROWS = 512
+
 
 @dataclass(frozen=True)
 class Holdout:
@@ -50,12 +52,17 @@ class Holdout:
     def subset(self, rows: np.ndarray) -> Self:
         return type(self)(np.unique(self.groups[rows], return_inverse=True)[1], self.scorable[rows])
 
-    def members(self, rows: np.ndarray) -> list[np.ndarray]:
-        """All the rows of each group that has one of `rows`."""
+    def batches(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The groups that have one of `rows`, one to a line, stacked with others of their size."""
         wanted = np.flatnonzero(np.isin(self.groups, self.groups[rows]))
         order = wanted[np.argsort(self.groups[wanted], kind="stable")]
-        ends = np.flatnonzero(np.diff(self.groups[order])) + 1
-        return np.split(order, ends) if len(order) else []
+        sizes = np.bincount(self.groups)[self.groups[order]]
+        stacks = [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+        return [
+            batch
+            for stack in stacks
+            for batch in np.array_split(stack, min(len(stack), stack.size // _BATCH_ROWS + 1))
+        ]
 
 
 def _first_copies(rows: Rows, empty: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ class KNN(Classifier):
         The CSR indices and index pointers of sparse rows; empty for dense rows.
     labels_, lengths_ : arrays of shape (n_rows,)
         Each row's place in `classes_`, and its length as the metric sees it.
-    cue_range_, cue_weights_ : arrays of shape (2, 4) and (4 + n_classes,)
+    cue_range_, cue_weights_ : arrays of shape (2, 4) and (n_classes + 5,)
         How calibration reads the neighbourhood of a query.
     temperature_ : float
         1 without calibration.

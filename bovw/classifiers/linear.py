@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.class_weight import compute_class_weight
 
+from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw._threads import serial_libraries
 from bovw.classifiers.base import Classifier
@@ -18,16 +19,19 @@ from bovw.classifiers.ridge import Problem, Solution, centred_combine, solve_gra
 from bovw.classifiers.ridge_iterative import solve_iterative
 from bovw.classifiers.rows import Rows, combine, is_empty, project
 
-_EXACT_LIMIT = 6000  # the side of the largest matrix that is factorised
+_EXACT_LIMIT = 4000  # the side of the largest matrix that is factorised
+_TALL = 8  # rows a column, from which the primal form's held-out hinge scores are close enough
 
 
 class LinearClassifier(Classifier):
-    """Score each class by f = Wx + b, fitted by ridge regression on targets of +1 and -1.
+    """Score each class by f = Wx + b, fitted to targets of +1 and -1.
 
     Parameters
     ----------
     alpha : "auto" or float
         The penalty on |W|^2. "auto" takes the one with the least leave-one-out error.
+    loss : {"squared_hinge", "squared"}
+        A linear support vector machine, or ridge regression.
     class_weight : "balanced", None or dict
         "balanced" makes every class count the same, however few its rows.
     calibrate : bool
@@ -56,19 +60,22 @@ class LinearClassifier(Classifier):
         self,
         alpha: float | str = "auto",
         *,
+        loss: str = "squared_hinge",
         class_weight: str | dict | None = "balanced",
         calibrate: bool = False,
     ) -> None:
         self.alpha = alpha
+        self.loss = loss
         self.class_weight = class_weight
         self.calibrate = calibrate
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn W and b. Rows of one of the `groups` are held out together."""
-        alpha = self._fixed_alpha()
+        check_choice("loss", self.loss, ["squared_hinge", "squared"])
+        alpha, hinge = self._fixed_alpha(), self.loss == "squared_hinge"
         rows, labels = self._training_rows(X, y, groups)
         holdout = Holdout.plan(rows, labels, groups)
-        problem = Problem(labels, len(self.classes_), self._row_weights(labels), holdout)
+        problem = Problem(labels, len(self.classes_), self._row_weights(labels), holdout, hinge)
         with serial_libraries:
             solution = _solve(rows, problem, alpha)
         if self.class_weight == "balanced":
@@ -120,13 +127,14 @@ class LinearClassifier(Classifier):
 def _solve(rows: Rows, problem: Problem, alpha: float | None) -> Solution:
     """Fit by the cheapest route: scores = rows @ coef + intercept."""
     mean = combine(problem.weights[:, None] / problem.weights.sum(), rows)[0]
-    if min(rows.shape) > _EXACT_LIMIT:
-        solution = solve_iterative(rows, mean, problem, alpha)
-    elif rows.shape[0] > rows.shape[1]:
+    count, width = rows.shape
+    if width <= _EXACT_LIMIT and count > width * (_TALL if problem.hinge else 1):
         solution = solve_primal(rows, mean, problem, alpha)
-    else:
+    elif count <= _EXACT_LIMIT:
         solution = solve_gram(gram_matrix(rows, mean), problem, alpha)
         solution = replace(solution, coef=centred_combine(solution.coef, rows, mean).T)
+    else:
+        solution = solve_iterative(rows, mean, problem, alpha)
     return replace(solution, intercept=solution.intercept - mean @ solution.coef)
 
 
@@ -139,8 +147,7 @@ def _level(solution: Solution, problem: Problem) -> Solution:
     held = solution.held
     if not len(held):
         return solution
-    residuals = problem.targets[held] - solution.held_scores
-    shift = np.average(residuals, axis=0, weights=problem.weights[held])
+    shift = np.average(solution.residuals(problem), axis=0, weights=problem.weights[held])
     return replace(
         solution, intercept=solution.intercept + shift, held_scores=solution.held_scores + shift
     )

@@ -1,5 +1,6 @@
 """Multinomial naive Bayes with calibrated posteriors."""
 
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -119,7 +120,7 @@ class NaiveBayes(Classifier, MultinomialNB):
             return cautious_temperature(scores)
         smoothed = self.feature_count_ + np.maximum(self.alpha, 1e-10)
         totals = smoothed.sum(axis=1)
-        for group in holdout.members(sample):
+        for group in chain.from_iterable(holdout.batches(sample)):
             held = dense(rows[group])
             words = np.flatnonzero(held.any(axis=0))
             held = held[:, words]

@@ -15,12 +15,13 @@ from bovw._threads import map_blocks, serial_libraries
 from bovw.classifiers.calibration import SAMPLE_ROWS
 from bovw.classifiers.gram import gram_matrix
 from bovw.classifiers.ridge import Problem, Solution, centred_combine, solve_gram
-from bovw.classifiers.rows import Rows, project
+from bovw.classifiers.rows import Rows, combine, project
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _PILOT_ROWS = 3000
-_TOLERANCE = 0.01
+_TOLERANCE = 0.02
+_NEWTON_STEPS = 3
 _MOST_PASSES = 300
 _BLOCK_ROWS = 64  # read from memory for the first product, and from the cache for the second
 _TASKS = 16
@@ -35,20 +36,26 @@ def solve_iterative(
     gram = gram_matrix(pilot_rows, mean)
     alpha = alpha or solve_gram(gram, problem.subset(pilot)).alpha
 
-    # The first fit leaves some groups out to score them. The second starts from its answer.
+    # Some groups are left out to be scored, and join only the last fit.
     holdout = problem.holdout
     aside = holdout.whole_groups(min(SAMPLE_ROWS, rows.shape[0] // 10))
     kept = ~np.isin(holdout.groups, holdout.groups[aside])
-    held = aside[holdout.scorable[aside]] if kept.any() else aside[:0]
+    if kept.mean() < 0.5:  # a few huge groups: too little would be left to learn from
+        kept[:], aside = True, aside[:0]
+    held = aside[holdout.scorable[aside]]
+    signs, weights = problem.targets, problem.weights[:, None]
     coef = np.zeros((problem.classes, rows.shape[1]), rows.dtype)
-    scores = np.zeros((0, problem.classes))
+    active = np.ones(signs.shape, bool)
     with serial_libraries:
         smooth = _preconditioner(pilot_rows, mean, gram, alpha * len(pilot) / rows.shape[0])
-        if len(held):
-            coef, bias = _fit(rows, problem.targets, problem.weights * kept, alpha, smooth, coef)
-            scores = project(rows, coef)[held] + bias
-        coef, bias = _fit(rows, problem.targets, problem.weights, alpha, smooth, coef)
-        return Solution(alpha, coef.T, bias + coef @ mean, held, scores)
+        # Newton's method for the hinge: refit on the rows that are still short of their targets.
+        for _ in range(_NEWTON_STEPS if problem.hinge else 1):
+            coef, bias = _fit(rows, signs, weights * active * kept[:, None], alpha, smooth, coef)
+            scores = project(rows, coef) + bias
+            if problem.hinge:
+                active = scores * signs < 1
+        coef, bias = _fit(rows, signs, weights * active, alpha, smooth, coef)
+        return Solution(alpha, coef.T, bias + coef @ mean, held, scores[held])
 
 
 def _preconditioner(pilot: Rows, mean: np.ndarray, gram: np.ndarray, alpha: float) -> Operator:
@@ -72,31 +79,33 @@ def _fit(
     precondition: Operator,
     start: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients, one line a class, and the intercepts for uncentred rows."""
-    offsets = np.average(targets, axis=0, weights=weights)
-    shares = np.column_stack([weights / weights.sum(), (targets - offsets) * weights[:, None]])
-    sums = centred_combine(shares, rows, np.zeros(rows.shape[1], rows.dtype))
-    mean, moments = sums[0], sums[1:]
-    scatter = _scatter_product(rows, mean, weights.astype(rows.dtype))
+    """The coefficients, one line a class, and the intercepts for uncentred rows.
+
+    Like `targets`, `weights` has a column for each class.
+    """
+    shares = weights / np.maximum(weights.sum(axis=0), 1e-30)
+    offsets = (shares * targets).sum(axis=0)
+    means, moments = np.split(combine(np.hstack([shares, (targets - offsets) * weights]), rows), 2)
+    scatter = _scatter_product(rows, means, weights.astype(rows.dtype))
     coef = _conjugate_gradients(lambda v: scatter(v) + alpha * v, precondition, moments, start)
-    return coef, offsets - coef @ mean
+    return coef, offsets - np.vecdot(coef, means)
 
 
-def _scatter_product(rows: Rows, mean: np.ndarray, weights: np.ndarray) -> Operator:
-    """Multiply by the weighted scatter matrix, in one pass over the rows."""
+def _scatter_product(rows: Rows, means: np.ndarray, weights: np.ndarray) -> Operator:
+    """Multiply each class's line by its weighted scatter matrix, in one pass over the rows."""
 
     def apply(vectors: np.ndarray) -> np.ndarray:
-        offsets = vectors @ mean
+        offsets = np.vecdot(vectors, means)
 
         def task(part: slice) -> np.ndarray:
             total, mass = np.zeros_like(vectors), np.zeros_like(offsets)
             for start in range(part.start, part.stop, _BLOCK_ROWS):
                 span = slice(start, min(start + _BLOCK_ROWS, part.stop))
                 block = rows[span]
-                scores = (block @ vectors.T - offsets) * weights[span, None]
+                scores = (block @ vectors.T - offsets) * weights[span]
                 total += scores.T @ block
                 mass += scores.sum(axis=0)
-            return total - np.outer(mass, mean)
+            return total - mass[:, None] * means
 
         return np.sum(map_blocks(task, len(weights), len(weights) // _TASKS + 1), axis=0)
 

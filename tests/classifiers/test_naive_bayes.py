@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from sklearn.naive_bayes import MultinomialNB
+
+from bovw import BovwError
+from bovw.classifiers import NaiveBayes
+from bovw.classifiers.calibration import fit_temperature
+
+RANDOM = np.random.default_rng(0)
+Y = RANDOM.integers(3, size=60)
+X = RANDOM.poisson(RANDOM.uniform(1, 2, (3, 20))[Y]).astype(float)
+
+
+@pytest.mark.parametrize("options", [{"alpha": 1}, {"alpha": 0.1, "fit_prior": False}])
+def test_posteriors_are_those_of_multinomial_nb(options):
+    np.testing.assert_allclose(
+        NaiveBayes(**options).fit(X, Y).predict_log_proba(X),
+        MultinomialNB(**options).fit(X, Y).predict_log_proba(X),
+        atol=1e-9,
+    )
+
+
+def test_the_temperature_is_that_of_refitting_without_each_group():
+    groups = np.arange(60) // 3
+    model = NaiveBayes(calibrate=True).fit(X, Y, groups=groups)
+    scores = np.empty((60, 3))
+    for group in range(20):
+        held = groups == group
+        rest = MultinomialNB(alpha=model.alpha, class_prior=np.bincount(Y) / 60)
+        scores[held] = rest.fit(X[~held], Y[~held]).predict_joint_log_proba(X[held])
+    assert model.temperature_ == pytest.approx(fit_temperature(scores, Y, images=20), rel=1e-4)
+
+
+def test_signed_rows_are_refused_with_the_alternative():
+    with pytest.raises(BovwError, match="LinearClassifier"):
+        NaiveBayes().fit(X - 1, Y)
+
+
+def test_partial_fit_adds_up_but_cannot_calibrate():
+    model = NaiveBayes().partial_fit(X[:30], Y[:30], [0, 1, 2]).partial_fit(X[30:], Y[30:])
+    np.testing.assert_allclose(model.predict_proba(X), NaiveBayes().fit(X, Y).predict_proba(X))
+    assert not hasattr(NaiveBayes(calibrate=True), "partial_fit")
