@@ -20,6 +20,7 @@ from .features import Pixels as Pixels
 from .images import load_dataset as load_dataset
 from .images import read_image as read_image
 from .presets import make_model as make_model
+from .retrieval import ImageIndex as ImageIndex
 from .storage import load as load
 from .storage import save as save
 from .vocabulary import Vocabulary as Vocabulary

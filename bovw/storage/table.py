@@ -82,6 +82,13 @@ TYPES = {
     "random_crop": Storable("bovw.images.operations:RandomCrop"),
     "color_jitter": Storable("bovw.images.operations:ColorJitter"),
     "ten_crop": Storable("bovw.images.views:TenCrop"),
+    "image_index": Storable(
+        "bovw.retrieval:ImageIndex", "extractor_ contents_ next_number_", kind="index"
+    ),
+    "index_contents": Storable("bovw.retrieval.contents:Contents"),
+    "index_quantiser": Storable("bovw.retrieval.quantiser:Quantiser"),
+    "index_postings": Storable("bovw.retrieval.inverted:InvertedFile"),
+    "index_runs": Storable("bovw.retrieval.layout:Runs"),
     "pipeline": Storable("sklearn.pipeline:Pipeline", parameters="steps"),
     "feature_union": Storable(
         "sklearn.pipeline:FeatureUnion",

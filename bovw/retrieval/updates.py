@@ -1,0 +1,115 @@
+"""Comparing an index with the files on disk."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from bovw._errors import UnreadableImageError
+from bovw._threads import map_images
+from bovw.images import content_hash, find_images, find_unreadable
+from bovw.images.formats import FilePath
+from bovw.retrieval.entries import Entry, absolute, mount_of, stamp_of, stamped
+
+
+@dataclass
+class Changes:
+    """What `ImageIndex.update` found, as absolute paths.
+
+    Attributes
+    ----------
+    added, changed, removed : list of str
+    unreachable : list of str
+        Indexed files that were kept though they cannot be found: their disk may be away.
+    skipped : dict
+        The error message of each file that could not be read.
+    """
+
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    unreachable: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+def compare(
+    entries: Sequence[Entry],
+    sources: Sequence[FilePath],
+    *,
+    prune: bool,
+    skip_unreadable: bool,
+    n_jobs: int | None,
+) -> tuple[Changes, list[Entry]]:
+    """The changes to make, and `entries` with new stamps for files that were only touched."""
+    known = {entry.path: entry for entry in entries if entry.path}
+    listed = list(dict.fromkeys(map(absolute, find_images(sources))))
+    stamps = {path: stamp_of(path) for path in known}
+    changes = Changes(added=[path for path in listed if path not in known])
+    touched = [
+        known[path] for path in listed if stamps.get(path) and stamps[path] != known[path].stamp
+    ]
+    restamped = {}
+    for old, new in zip(touched, map_images(_restamped, touched, n_jobs), strict=True):
+        if new.digest == old.digest:
+            restamped[old.id] = new
+        else:
+            changes.changed.append(str(old.path))
+    if skip_unreadable:
+        _skip_unreadable(changes)
+    missing = {path: known[path] for path, stamp in stamps.items() if stamp is None}
+    gone = set(missing) if prune else _deleted(missing, sources) | _moved(missing, changes.added)
+    changes.removed = [path for path in missing if path in gone]
+    changes.unreachable = [path for path in missing if path not in gone]
+    return changes, [restamped.get(entry.id, entry) for entry in entries]
+
+
+def _restamped(entry: Entry) -> Entry:
+    try:
+        return stamped(entry)
+    except UnreadableImageError:
+        return entry._replace(digest=None)  # counts as changed, and is reported when it is read
+
+
+def _skip_unreadable(changes: Changes) -> None:
+    paths = changes.added + changes.changed
+    changes.skipped = {paths[i]: str(error) for i, error in find_unreadable(paths).items()}
+    changes.added = [path for path in changes.added if path not in changes.skipped]
+    changes.changed = [path for path in changes.changed if path not in changes.skipped]
+
+
+def _deleted(missing: dict[str, Entry], sources: Sequence[FilePath]) -> set[str]:
+    """Those whose disk is still mounted, and that lay in a folder that is plainly still there."""
+    searched = {Path(os.path.realpath(Path(os.fsdecode(s)).expanduser())) for s in sources}
+    is_there = cache(_has_contents)
+    return {
+        path
+        for path, entry in missing.items()
+        if _is_absent(path)
+        and (searched.intersection(Path(path).parents) or is_there(Path(path).parent))
+        and mount_of(path) == entry.mount
+    }
+
+
+def _has_contents(folder: Path) -> bool:
+    try:
+        return any(not item.name.startswith(".") for item in folder.iterdir())
+    except OSError:
+        return False
+
+
+def _is_absent(path: str) -> bool:
+    """As opposed to a link that leads nowhere, a locked folder or a server that does not answer."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def _moved(missing: dict[str, Entry], added: list[str]) -> set[str]:
+    """Those whose very bytes are being added under another name."""
+    if not missing:
+        return set()
+    digests = set(map_images(content_hash, added))
+    return {path for path, entry in missing.items() if entry.digest in digests}

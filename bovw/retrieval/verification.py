@@ -1,0 +1,148 @@
+"""Whether two images show one thing: do their matching keypoints agree on a geometry?
+
+Keypoints are paired by word and code. Each pair's sizes and angles imply a shift, zoom and turn.
+The guess that most other pairs roughly follow picks the pairs from which RANSAC fits a homography,
+so it needs few trials, and a chance fit must agree in size and angle as well as in position.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bovw._kernels import kernel
+from bovw.retrieval.bits import hamming
+from bovw.retrieval.signatures import FRAME_OCTAVE, FRAME_SIDE, FRAME_TURN
+
+Outline = tuple[tuple[float, float], ...]
+
+_MAX_HAMMING = 20  # of 64 bits; unrelated keypoints of one word differ in about 32
+_GUESSES = 100
+_MAX_TURN, _MAX_ZOOM = 0.5, 0.5  # how far a pair may differ from a guess: radians, and log size
+_DRIFT = (
+    0.25  # how far it may lie from its guessed place, as a share of its distance from the guess
+)
+_TOLERANCE = 0.008  # of the longer side: 5 pixels in 640
+_SPOT = 256  # keypoints in one square of this many frame units count once
+_FEWEST_PAIRS = 5  # any four fit a homography
+_TRIALS = 200
+
+
+class Geometry(NamedTuple):
+    inliers: int
+    outline: Outline | None
+
+
+NO_GEOMETRY = Geometry(0, None)
+
+
+def verify(
+    query: np.ndarray, query_size: tuple[int, int], image: np.ndarray, image_size: tuple[int, int]
+) -> Geometry:
+    """Compare two arrays of KEYPOINT. The outline is the query's frame, in the image's pixels."""
+    ours, theirs = _pairs(query, image)
+    if len(ours) < _FEWEST_PAIRS:
+        return NO_GEOMETRY
+    source, target = _places(ours), _places(theirs)
+    zooms = (theirs["size"] - ours["size"].astype(float)) * (np.log(2) / FRAME_OCTAVE)
+    turns = (theirs["angle"] - ours["angle"].astype(float)) * (2 * np.pi / FRAME_TURN)
+    agree = _follow_best_guess(source, target, np.exp(zooms + 1j * turns))
+    if agree.sum() < _FEWEST_PAIRS:
+        return NO_GEOMETRY
+    corners = np.array([0, 1, 1, 0]) * query_size[0] + np.array([0, 0, 1j, 1j]) * query_size[1]
+    corners /= max(query_size)
+    matrix = _fit(source[agree], target[agree], corners)
+    if matrix is None:
+        return NO_GEOMETRY
+    inside = np.abs(_mapped(source, matrix) - target) < _TOLERANCE
+    inliers = min(_count_spots(ours[inside]), _count_spots(theirs[inside]))
+    outline = _mapped(corners, matrix) * max(image_size)
+    return Geometry(inliers, tuple((round(z.real, 1), round(z.imag, 1)) for z in outline.tolist()))
+
+
+def _pairs(query: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames of the image's keypoints and of their likeliest partners, most alike first."""
+    partners, distances = _partners(query, image)
+    close = np.flatnonzero(distances <= _MAX_HAMMING)
+    close = close[np.argsort(distances[close], kind="stable")]
+    return query["frame"][partners[close]], image["frame"][close]
+
+
+def _places(frames: np.ndarray) -> np.ndarray:
+    """x + iy, where multiplying is a zoom and a turn."""
+    return (frames["x"] + 1j * frames["y"]) / FRAME_SIDE
+
+
+def _xy(places: np.ndarray) -> np.ndarray:
+    return places.view(np.float64).reshape(-1, 1, 2)
+
+
+def _mapped(places: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return cv2.perspectiveTransform(_xy(places), matrix).view(np.complex128).ravel()
+
+
+def _fit(source: np.ndarray, target: np.ndarray, corners: np.ndarray) -> np.ndarray | None:
+    """A homography or, if that tears or mirrors the query's frame, an affine map."""
+    points = _xy(source), _xy(target)
+    matrix = cv2.findHomography(*points, cv2.RANSAC, _TOLERANCE, maxIters=_TRIALS)[0]
+    if matrix is not None and _is_plausible(matrix, corners):
+        return matrix
+    affine = cv2.estimateAffine2D(*points, ransacReprojThreshold=_TOLERANCE, maxIters=_TRIALS)[0]
+    if affine is None:
+        return None
+    matrix = np.vstack([affine, [0, 0, 1]])
+    return matrix if _is_plausible(matrix, corners) else None
+
+
+def _is_plausible(matrix: np.ndarray, corners: np.ndarray) -> bool:
+    depths = matrix[2, 0] * corners.real + matrix[2, 1] * corners.imag + matrix[2, 2]
+    return bool(depths.min() > 0.1 * depths.max() and np.linalg.det(matrix) > 0)
+
+
+def _count_spots(frames: np.ndarray) -> int:
+    """SIFT often finds one spot twice, at two angles."""
+    columns, rows = (frames["x"] // _SPOT).tolist(), (frames["y"] // _SPOT).tolist()
+    return len(set(zip(columns, rows, strict=True)))
+
+
+@kernel
+def _partners(query: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each keypoint of the image, the query's of that word with the nearest code."""
+    partners, distances = np.zeros(len(image), np.int64), np.zeros(len(image), np.int64)
+    first = 0
+    for i in range(len(image)):
+        while first < len(query) and query[first].word < image[i].word:
+            first += 1
+        distances[i] = 64
+        for q in range(first, len(query)):
+            if query[q].word != image[i].word:
+                break
+            distance = hamming(query[q].code, image[i].code)
+            if distance < distances[i]:
+                partners[i], distances[i] = q, distance
+    return partners, distances
+
+
+@kernel
+def _follow_best_guess(source: np.ndarray, target: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """Which pairs follow the guess that most do. `changes` are their zooms and turns."""
+    best, agree, most = np.zeros(len(source), np.bool_), np.zeros(len(source), np.bool_), 0
+    for guess in range(min(len(source), _GUESSES)):
+        count, undo = 0, changes[guess].conjugate() / _square(changes[guess])
+        for i in range(len(source)):
+            step = changes[guess] * (source[i] - source[guess])
+            miss, left = target[i] - target[guess] - step, changes[i] * undo
+            agree[i] = (
+                _square(miss) < (2 * _TOLERANCE) ** 2 + _DRIFT**2 * _square(step)
+                and np.exp(-2 * _MAX_ZOOM) < _square(left) < np.exp(2 * _MAX_ZOOM)
+                and abs(left.imag) < np.tan(_MAX_TURN) * left.real
+            )
+            count += agree[i]
+        if count > most:
+            best, agree, most = agree, best, count
+    return best
+
+
+@kernel
+def _square(z: complex) -> float:
+    return z.real * z.real + z.imag * z.imag
