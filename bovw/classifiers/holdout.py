@@ -76,7 +76,7 @@ def _first_copies(rows: Rows, empty: np.ndarray) -> np.ndarray:
     seen: dict[bytes, int] = {}
     for row in np.flatnonzero((counts[kind] > 1) & ~empty):
         digest = sha1(dense(rows[row : row + 1]).tobytes(), usedforsecurity=False).digest()
-        first[row] = seen.setdefault(digest, row)
+        first[row] = seen.setdefault(digest, int(row))
     return first
 
 

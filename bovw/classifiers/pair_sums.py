@@ -20,6 +20,7 @@ PRODUCT, ABSOLUTE, SQUARE, CHI2 = range(4)
 _NARROW = 8  # lanes for a handful of queries
 _SPAN = 512  # columns summed at a time, so that the queries stay in the cache
 _ROWS = 6  # rows whose sums stay in registers together
+_intrinsic: Any = intrinsic  # its type hints do not know that callers omit the first parameter
 
 
 def interleave(queries: np.ndarray) -> np.ndarray:
@@ -42,7 +43,7 @@ def pair_sums(kind: int, rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
     return out[: len(rows)]
 
 
-@intrinsic
+@_intrinsic
 def _absolute(typing: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = ir.FunctionType(vector.llvm, [vector.llvm])
@@ -52,7 +53,7 @@ def _absolute(typing: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-@intrinsic
+@_intrinsic
 def _divide(typing: Any, top: Any, bottom: Any) -> Any:
     return top(top, bottom), lambda context, builder, signature, args: builder.fdiv(*args)
 

@@ -66,7 +66,8 @@ def test_copies_do_not_inflate_confidence(model, copies):
         X = X * np.random.default_rng(0).uniform(0.98, 1.02, X.shape)
         groups = np.tile(np.arange(300), 3).astype(str)
     model.fit(X, y, groups=groups)
-    assert calibration_error(model, *weighted([300] * 5, 2, signal=0.15)) < 0.1
+    new, truth = weighted([300] * 5, 2, signal=0.15)
+    assert -0.15 < model.predict_proba(new).max(axis=1).mean() - model.score(new, truth) < 0.06
 
 
 def test_calibration_changes_no_label(model):
