@@ -1,5 +1,7 @@
 """What surrounds every command: errors as one message, warnings, Ctrl-C and a closed pipe."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -22,6 +24,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
         try:
+            _load_dependencies()
             with warnings.catch_warnings(), _compile_notice():
                 warnings.showwarning = lambda message, *_, **__: warn(str(message))
                 command(**options)
@@ -43,6 +46,22 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+@cache
+def _load_dependencies() -> None:
+    """Keep the collector from searching their objects, at the start and at the exit.
+
+    That would be a fifth of a short run.
+    """
+    gc.disable()
+    try:
+        import numba  # noqa: F401
+        import sklearn.pipeline  # noqa: F401
+    finally:
+        gc.freeze()
+        gc.enable()
+    atexit.register(gc.freeze)
+
+
 def _describe(error: Exception, options: dict[str, Any]) -> str:
     if isinstance(error, MemoryError):
         return "out of memory. Use fewer images, fewer words, or a lower --jobs."
@@ -56,7 +75,7 @@ def _describe(error: Exception, options: dict[str, Any]) -> str:
 def _drop_output() -> None:
     """Python would try to flush standard output again as it exits, and complain."""
     if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _compile_notice() -> AbstractContextManager[Any]:
@@ -75,7 +94,7 @@ def _compile_notice() -> AbstractContextManager[Any]:
 
 
 def stop_promptly() -> None:
-    """On Ctrl-C or a kill, tidy up, but do not wait long for threads that are deep in their work."""
+    """On Ctrl-C or a kill, tidy up, but do not wait long for threads that are still busy."""
 
     def leave() -> NoReturn:
         if sys.stderr.isatty():

@@ -38,7 +38,7 @@ def warn(text: str) -> None:
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
-    """ "1 image", "1,500 images"."""
+    """Such as "1 image" or "1,500 images". The `plural` is the noun and an s by default."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 

@@ -58,7 +58,7 @@ def _is_structure(estimator: Any, key: str) -> bool:
 
 
 def _extractor(text: str) -> Any:
-    from bovw import DenseSIFT, SIFT  # noqa: I001
+    from bovw import SIFT, DenseSIFT
 
     extractors = {"sift": SIFT, "densesift": DenseSIFT}
     if (chosen := extractors.get(text.lower().removesuffix("()"))) is None:

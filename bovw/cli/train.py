@@ -18,6 +18,19 @@ Classifier = Annotated[
 VocabularyFile = Annotated[
     Path | None, Option(metavar="FILE", help="Use this vocabulary and its extractor.")
 ]
+Augment = Annotated[
+    bool,
+    Option(
+        "--augment", help="Train on mirror images too. --set operations=flip,crop chooses others."
+    ),
+]
+TestViews = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The views that vote in prediction: none, flip, flips, turns or ten-crop.",
+    ),
+]
 
 
 def command(
@@ -26,6 +39,8 @@ def command(
     preset: options.Preset = "dense",
     classifier: Classifier = None,
     vocabulary: VocabularyFile = None,
+    augment: Augment = False,
+    test_views: TestViews = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,
     skip_unreadable: options.SkipUnreadable = False,
@@ -33,13 +48,17 @@ def command(
     quiet: options.Quiet = False,
 ) -> None:
     """Train a model on labelled images."""
-    from bovw import load, make_model, save
+    from bovw import Augmented, load, make_model, save
     from bovw.cli import work
 
     began = perf_counter()
     model = make_model(preset, classifier, seed)
     if vocabulary:
         _adopt(model["encode"], load(vocabulary, kind="vocabulary"), preset)
+    if augment or test_views:
+        model = Augmented(model, test_views=test_views or "auto", random_state=seed)
+        if not augment:
+            model.set_params(n_views=0)
     apply_settings(model, settings)
     with work.workers(jobs):
         paths, labels = work.training_set(data, output, skip_unreadable, quiet, [vocabulary])

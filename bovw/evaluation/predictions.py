@@ -1,15 +1,18 @@
 """Predicting any number of images, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import UnreadableImageError
 from bovw._progress import track
 from bovw._threads import thread_count
+from bovw.classifiers import Augmented
 from bovw.classifiers.rows import is_empty
 from bovw.encoding import Encoder
 from bovw.images import as_images, find_unreadable
@@ -67,23 +70,47 @@ def _predict_readable(steps: list[Any], images: Sequence[Any]) -> list[Predictio
 
 
 def _predict(steps: list[Any], images: Sequence[Any]) -> list[Prediction]:
-    *transformers, classifier = steps
-    rows, featureless = images, np.zeros(len(images), bool)
+    empty_rows: list[np.ndarray] = []
+    *transformers, classifier = _watched(steps, empty_rows)
+    rows = images
     for step in transformers:
         rows = step.transform(rows)
-        if _pools_features(step):
-            featureless = is_empty(rows)
+    answers = _answers(classifier, rows)
+    if not empty_rows:
+        return answers
+    by_view = np.concatenate(empty_rows).reshape(len(images), -1)
+    return [
+        answer._replace(featureless=empty)
+        for answer, empty in zip(answers, by_view.all(axis=1).tolist(), strict=True)
+    ]
+
+
+def _answers(classifier: Any, rows: Any) -> list[Prediction]:
     if not hasattr(classifier, "predict_proba"):
-        pairs = zip(classifier.predict(rows).tolist(), featureless.tolist(), strict=True)
-        return [Prediction(label, featureless=empty) for label, empty in pairs]
+        return [Prediction(label) for label in classifier.predict(rows).tolist()]
     table, classes = classifier.predict_proba(rows), classifier.classes_.tolist()
     best = table.argmax(axis=1)
-    if transformers and not type(classifier).__module__.startswith("bovw."):
+    if hasattr(rows, "shape") and not type(classifier).__module__.startswith("bovw."):
         best = [classes.index(label) for label in classifier.predict(rows)]  # an SVC may differ
     return [
-        Prediction(classes[column], float(row[column]), row, bool(empty))
-        for column, row, empty in zip(best, table, featureless, strict=True)
+        Prediction(classes[column], float(row[column]), row)
+        for column, row in zip(best, table, strict=True)
     ]
+
+
+def _watched(steps: list[Any], empty_rows: list[np.ndarray]) -> list[Any]:
+    """`steps`, with one more after the encoder, which notes the rows that are empty."""
+
+    def note(rows: Any) -> Any:
+        empty_rows.append(is_empty(rows if hasattr(rows, "nnz") else np.asarray(rows)))
+        return rows
+
+    first, *rest = steps
+    if isinstance(first, Augmented):
+        voter = copy(first)
+        voter.estimator_ = make_pipeline(*_watched(_flat_steps(first.estimator_), empty_rows))
+        return [voter]
+    return [first, FunctionTransformer(note), *rest] if _pools_features(first) else steps
 
 
 def _pools_features(step: Any) -> bool:
