@@ -1,6 +1,6 @@
 """How accuracy falls as the test images are distorted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from bovw.images.distortions import DISTORTIONS
 from bovw.images.operations import Operation
 from bovw.images.views import View, sources
 
+SEVERITIES = (1, 2, 3, 4)
 _IMAGES_A_CALL = 16  # with all their views: enough for every thread, and few rows at once
 
 
@@ -40,6 +41,7 @@ class Robustness:
     classes: list[Any]
     clean: float
     clean_per_class: list[float]
+    severities: list[int]
     curves: dict[str, Curve]
     n_images: int
     n_available: int
@@ -50,8 +52,7 @@ class Robustness:
 
     def rows(self) -> list[list[str]]:
         """A table of text: the heading, then a row for each kind of change."""
-        levels = max(len(curve.amounts) for curve in self.curves.values())
-        rows = [["Change", "Clean", *(f"Severity {n + 1}" for n in range(levels)), "Amounts"]]
+        rows = [["Change", "Clean", *(f"Severity {n}" for n in self.severities), "Amounts"]]
         for name, curve in self.curves.items():
             scores = (f"{score:.1%}" for score in (self.clean, *curve.accuracy))
             rows.append([name, *scores, ", ".join(curve.amounts)])
@@ -71,6 +72,7 @@ def measure_robustness(
     y: ArrayLike,
     changes: Iterable[str] | str | None = None,
     *,
+    severities: Sequence[int] = SEVERITIES,
     max_images: int | None = 300,
     random_state: Any = 0,
     verbose: bool = False,
@@ -82,6 +84,7 @@ def measure_robustness(
     changes : names or None
         Of "viewpoint", "rotation", "scale", "illumination", "deformation", "occlusion" and
         "clutter". None means all, which takes 29 predictions an image.
+    severities : sequence of int from 1 to 4
     max_images : int or None
         A larger set is sampled, as evenly as its classes allow and with at least one of each.
     random_state : int, RandomState or None
@@ -90,14 +93,16 @@ def measure_robustness(
         Show a progress bar.
     """
     check_count("max_images", max_images, optional=True)
-    names, images = _names(changes), as_images(X)
+    names = _choose("changes", changes, DISTORTIONS)
+    levels = sorted(map(int, _choose("severities", severities, SEVERITIES)))
+    images = as_images(X)
     labels = one_each("y", y, len(images))
     classes, numbers = np.unique(labels, return_inverse=True)
     _check_known(classes.tolist(), model)
     seed = int(check_random_state(random_state).randint(2**31))
     chosen = _balanced_sample(numbers, max_images, np.random.default_rng(seed))
     kinds = [DISTORTIONS[name] for name in names]
-    operations = [kind.operation(amount) for kind in kinds for amount in kind.amounts]
+    operations = [kind.operation(kind.amounts[n - 1]) for kind in kinds for n in levels]
 
     calls = np.split(chosen, range(_IMAGES_A_CALL, len(chosen), _IMAGES_A_CALL))
     hits = np.zeros((len(classes), 1 + len(operations)))
@@ -106,16 +111,17 @@ def measure_robustness(
         np.add.at(hits, numbers[call], predicted.reshape(len(call), -1) == labels[call, None])
 
     clean, *distorted = (hits.T / np.bincount(numbers[chosen])).tolist()
-    curves = _curves(names, distorted)
-    return Robustness(classes.tolist(), _mean(clean), clean, curves, len(chosen), len(images))
+    curves = _curves(names, levels, distorted)
+    counts = len(chosen), len(images)
+    return Robustness(classes.tolist(), _mean(clean), clean, levels, curves, *counts)
 
 
-def _names(changes: Iterable[str] | str | None) -> list[str]:
-    changes = [changes] if isinstance(changes, str) else changes
-    names = list(dict.fromkeys(DISTORTIONS if changes is None else changes))
-    for name in names or [""]:
-        check_choice("Each of changes", name, DISTORTIONS)
-    return names
+def _choose(name: str, wanted: Any, choices: Collection[Any]) -> list[Any]:
+    wanted = [wanted] if np.isscalar(wanted) else wanted
+    chosen = list(dict.fromkeys(choices if wanted is None else wanted))
+    for value in chosen or [wanted]:
+        check_choice(f"Each of {name}", value, choices)
+    return chosen
 
 
 def _check_known(classes: list[Any], model: Any) -> None:
@@ -146,12 +152,14 @@ def _views(
     return [View(source, chain, (seed, place)) for place, source in pairs for chain in chains]
 
 
-def _curves(names: list[str], per_class: list[list[float]]) -> dict[str, Curve]:
+def _curves(names: list[str], levels: list[int], per_class: list[list[float]]) -> dict[str, Curve]:
     scores, curves = iter(per_class), {}
     for name in names:
         _, amounts, label = DISTORTIONS[name]
-        own = [next(scores) for _ in amounts]
-        curves[name] = Curve([*map(label.format, amounts)], [*map(_mean, own)], own)
+        own = [next(scores) for _ in levels]
+        curves[name] = Curve(
+            [label.format(amounts[n - 1]) for n in levels], [*map(_mean, own)], own
+        )
     return curves
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bovw.images.operations import FixedCrop, Operation, Rotate, either_way, resize
+from bovw.images.operations import WARPING, FixedCrop, Operation, Rotate, either_way, resize
 
 _CAMERA_DISTANCE = 2.0  # in longer sides of the picture
 _WARP_KNOTS = 5
@@ -34,7 +34,7 @@ class Tilt(_ByAmount):
         view[2, axis] = np.sin(angle) / (_CAMERA_DISTANCE * max(width, height))
         centre[:2, 2] = (width - 1) / 2, (height - 1) / 2
         matrix = centre @ view @ np.linalg.inv(centre)
-        return cv2.warpPerspective(pixels, matrix, (width, height), borderMode=cv2.BORDER_REFLECT)
+        return cv2.warpPerspective(pixels, matrix, (width, height), **WARPING)
 
 
 class Zoom(_ByAmount):
@@ -77,7 +77,7 @@ class Warp(_ByAmount):
         x, y = (cv2.resize(part, (width, height), interpolation=cv2.INTER_CUBIC) for part in knots)
         x += np.arange(width, dtype=np.float32)
         y += np.arange(height, dtype=np.float32)[:, None]
-        return cv2.remap(pixels, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        return cv2.remap(pixels, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
 
 
 class Occlude(_ByAmount):

@@ -16,6 +16,9 @@ from bovw.images.samples import to_pixels
 
 _WIDEST = 3  # an image up to this many times as long as wide is cropped with no loss of detail
 
+# Black corners, or the blur of linear sampling, would be features of their own.
+WARPING: dict[str, Any] = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_REFLECT}
+
 
 class Operation(BaseEstimator, ABC):
     """Maps uint8 pixels, (h, w) or RGB (h, w, 3), to new ones. It must not change its input.
@@ -75,7 +78,7 @@ class Rotate(Operation):
         height, width = pixels.shape[:2]
         angle = either_way(rng) * rng.uniform(*self.degrees)
         matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, 1)
-        return cv2.warpAffine(pixels, matrix, (width, height), borderMode=cv2.BORDER_REFLECT)
+        return cv2.warpAffine(pixels, matrix, (width, height), **WARPING)
 
 
 class RandomCrop(Operation):

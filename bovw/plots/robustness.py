@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bovw._errors import BovwError
-from bovw.evaluation.robustness import Robustness
+from bovw.evaluation.robustness import Curve, Robustness
 
 _COLUMNS = 4
 
@@ -49,11 +49,12 @@ def _new_axes(count: int) -> list[Axes]:
 
 
 def _draw_change(ax: Axes, change: str, named: Mapping[str, Robustness]) -> dict[str, Any]:
-    lines = {}
+    lines, ticks = {}, {0: "clean"}
     for number, ((name, result), marker) in enumerate(zip(named.items(), cycle("os^Dv"))):
         if curve := result.curves.get(change):
-            lines[name] = _line(ax, [result.clean, *curve.accuracy], f"C{number}", marker)
-            ax.set_xticks(range(len(curve.amounts) + 1), ["clean", *curve.amounts])
+            lines[name] = _line(ax, result, curve, f"C{number}", marker)
+            ticks |= zip(result.severities, curve.amounts, strict=True)
+    ax.set_xticks(list(ticks), list(ticks.values()))
     ax.set_title(change.capitalize())
     _style(ax)
     return lines
@@ -62,16 +63,16 @@ def _draw_change(ax: Axes, change: str, named: Mapping[str, Robustness]) -> dict
 def _draw_together(ax: Axes, result: Robustness) -> None:
     lines = {}
     for number, ((name, curve), marker) in enumerate(zip(result.curves.items(), cycle("os^Dv"))):
-        lines[name] = _line(ax, [result.clean, *curve.accuracy], f"C{number}", marker)
-    levels = range(1, 1 + max(len(curve.amounts) for curve in result.curves.values()))
-    ax.set_xticks([0, *levels], ["clean", *map(str, levels)])
+        lines[name] = _line(ax, result, curve, f"C{number}", marker)
+    ax.set_xticks([0, *result.severities], ["clean", *map(str, result.severities)])
     ax.set(xlabel="Severity", ylabel="Mean per-class accuracy")
     _style(ax)
     _legend(ax, lines, "best")
 
 
-def _line(ax: Axes, scores: list[float], color: str, marker: str) -> Any:
-    return ax.plot(scores, color=color, marker=marker, markersize=4, clip_on=False)[0]
+def _line(ax: Axes, result: Robustness, curve: Curve, color: str, marker: str) -> Any:
+    x, y = [0, *result.severities], [result.clean, *curve.accuracy]
+    return ax.plot(x, y, color=color, marker=marker, markersize=4, clip_on=False)[0]
 
 
 def _style(ax: Axes) -> None:
