@@ -17,8 +17,11 @@ COMMANDS = [
     "demo",
     "build-vocabulary",
     "train",
+    "tune",
     "predict",
     "evaluate",
+    "index",
+    "search",
     "info",
 ]
 

@@ -14,8 +14,10 @@ def sign_codes(vectors: np.ndarray) -> np.ndarray:
     return np.packbits(vectors > 0, axis=1).view("<u8")
 
 
-@intrinsic
-def hamming(typing: Any, a: Any, b: Any) -> Any:
+def _hamming(typing: Any, a: Any, b: Any) -> Any:
     """How many bits of two uint64 differ. For use inside kernels."""
     signature = types.int64(types.uint64, types.uint64)
     return signature, lambda _, builder, __, args: builder.ctpop(builder.xor(*args))
+
+
+hamming: Any = intrinsic(_hamming)

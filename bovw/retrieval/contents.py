@@ -21,7 +21,7 @@ from bovw.features import Extractor
 from bovw.retrieval.entries import Entry, stamped
 from bovw.retrieval.inverted import InvertedFile
 from bovw.retrieval.layout import Runs, require
-from bovw.retrieval.quantiser import Quantiser, learn_quantiser
+from bovw.retrieval.quantiser import MAX_WORDS, Quantiser, learn_quantiser
 from bovw.retrieval.signatures import (
     KEYPOINT,
     PATCH_HEAD_BYTES,
@@ -32,9 +32,9 @@ from bovw.retrieval.signatures import (
     pack_patches,
 )
 
-_PATCHES_A_WORD = 12
-_ENOUGH_WORDS = 2**15  # a vocabulary of this size is final
-_READ_AHEAD = 2**20  # patches that are held while the vocabulary is learned
+_PATCHES_A_WORD = 20
+_ENOUGH_WORDS = 2**14  # a vocabulary of this size is final
+_READ_AHEAD = MAX_WORDS * _PATCHES_A_WORD  # patches that are held while the vocabulary is learned
 _SAMPLE = 2**19  # of which it is learned from this many
 
 

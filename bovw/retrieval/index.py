@@ -96,7 +96,7 @@ class ImageIndex(BaseEstimator):
         *,
         scoring: str = "asmk",
         shortlist: int = 20,
-        min_inliers: int = 12,
+        min_inliers: int = 10,
         random_state: int | None = 0,
         n_jobs: int | None = None,
         verbose: bool = False,

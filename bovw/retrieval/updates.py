@@ -20,6 +20,8 @@ class Changes:
     Attributes
     ----------
     added, changed, removed : list of str
+    touched : list of str
+        Files with a new date but the same bytes, which were not indexed again.
     unreachable : list of str
         Indexed files that were kept though they cannot be found: their disk may be away.
     skipped : dict
@@ -29,6 +31,7 @@ class Changes:
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
+    touched: list[str] = field(default_factory=list)
     unreachable: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
 
@@ -53,6 +56,7 @@ def compare(
     for old, new in zip(touched, map_images(_restamped, touched, n_jobs), strict=True):
         if new.digest == old.digest:
             restamped[old.id] = new
+            changes.touched.append(str(old.path))
         else:
             changes.changed.append(str(old.path))
     if skip_unreadable:

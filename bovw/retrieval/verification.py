@@ -16,13 +16,13 @@ from bovw.retrieval.signatures import FRAME_OCTAVE, FRAME_SIDE, FRAME_TURN
 
 Outline = tuple[tuple[float, float], ...]
 
-_MAX_HAMMING = 20  # of 64 bits; unrelated keypoints of one word differ in about 32
+_MAX_HAMMING = 25  # of 64 bits; unrelated keypoints of one word differ in about 32
 _GUESSES = 100
 _MAX_TURN, _MAX_ZOOM = 0.5, 0.5  # how far a pair may differ from a guess: radians, and log size
 _DRIFT = (
     0.25  # how far it may lie from its guessed place, as a share of its distance from the guess
 )
-_TOLERANCE = 0.008  # of the longer side: 5 pixels in 640
+_TOLERANCE = 0.01  # of the longer side
 _SPOT = 256  # keypoints in one square of this many frame units count once
 _FEWEST_PAIRS = 5  # any four fit a homography
 _TRIALS = 200
