@@ -8,11 +8,14 @@ from .classifiers import NaiveBayes as NaiveBayes
 from .demo import make_demo_dataset as make_demo_dataset
 from .encoding import VLAD as VLAD
 from .encoding import BagOfWords as BagOfWords
+from .encoding import EncoderUnion as EncoderUnion
 from .encoding import FisherVector as FisherVector
 from .encoding import TfIdf as TfIdf
+from .evaluation import PipelineSearchCV as PipelineSearchCV
 from .evaluation import evaluate as evaluate
 from .evaluation.robustness import measure_robustness as measure_robustness
 from .features import SIFT as SIFT
+from .features import DensePatches as DensePatches
 from .features import DenseSIFT as DenseSIFT
 from .features import Extractor as Extractor
 from .features import LocalFeatures as LocalFeatures

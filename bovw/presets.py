@@ -1,6 +1,7 @@
 """The named pipelines."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
@@ -9,8 +10,8 @@ from sklearn.pipeline import Pipeline
 from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw.classifiers import KNN, LinearClassifier, NaiveBayes
-from bovw.encoding import BagOfWords, FisherVector, TfIdf
-from bovw.features import SIFT, DenseSIFT, Pixels
+from bovw.encoding import BagOfWords, EncoderUnion, FisherVector, TfIdf
+from bovw.features import SIFT, DensePatches, DenseSIFT, Pixels
 
 
 class Preset(NamedTuple):
@@ -45,14 +46,21 @@ def _fast(random_state: Any) -> BaseEstimator:
 
 
 def _accurate(random_state: Any) -> BaseEstimator:
-    return FisherVector(
-        DenseSIFT(step=4, scales=(1.0, 0.7, 0.5), color=1.0, min_size=128),
-        max_words=256,
-        pca_dims=62,
-        whiten=0.5,
-        position=1.0,
-        random_state=random_state,
-    )
+    fisher = partial(FisherVector, max_words=128, soft_neighbors=3, intra=True, mirror=True)
+    on_sift = partial(fisher, pca_dims=62, whiten=0.4)
+    on_patches = partial(fisher, pca_dims=30, whiten=0.7)
+    sift = partial(DenseSIFT, damping=2.0, min_size=160)
+    patches = partial(DensePatches, min_size=160)
+    coarse = (0.5, 0.35, 0.25, 0.18)
+    encoders = [
+        ("detail", on_sift(sift(12, 6, (1.0, 0.7, 0.5)), position=0.4)),
+        ("texture", on_sift(sift(8, 8, (1.0, 0.5)), pca_dims=64, rotate=True)),
+        ("shape", on_sift(sift(16, 4, coarse), position=1.5)),
+        ("pose", on_sift(sift(16, 4, coarse), position=1.5, mirror=False)),
+        ("surface", on_patches(patches(6, 4, (1.0, 0.5)), position=0.4, max_words=256)),
+        ("shading", on_patches(patches(6, 2, coarse[1:], color=0.3, brightness=0.0), position=1.5)),
+    ]
+    return EncoderUnion(encoders, random_state=random_state)
 
 
 PRESETS = {
@@ -90,7 +98,7 @@ def make_model(
     return Pipeline(
         [
             ("encode", chosen.encoder(random_state)),
-            ("weight", TfIdf() if chosen.counts else "passthrough"),
+            ("weight", TfIdf(copy=False) if chosen.counts else "passthrough"),
             ("classify", CLASSIFIERS[classifier](calibrate=True, **settings)),
         ]
     )

@@ -1,6 +1,5 @@
 """`bovw train`."""
 
-import inspect
 from pathlib import Path
 from time import perf_counter
 from typing import Annotated, Any
@@ -73,11 +72,6 @@ def command(
 
 def _adopt(encoder: Any, vocabulary: Any, preset: str) -> None:
     """Replace all that the preset says about its vocabulary by what this one was built with."""
-    from sklearn.base import clone
-
-    parameters = inspect.signature(type(encoder)).parameters
-    if "vocabulary" not in parameters:
+    if not hasattr(encoder, "use_vocabulary"):
         raise BovwError(f"The {preset} preset cannot take a vocabulary. Choose another preset.")
-    encoder.set_params(vocabulary=vocabulary, extractor=clone(vocabulary.extractor), n_words=None)
-    defaults = {name: parameters[name].default for name in encoder._vocabulary_settings()}
-    encoder.set_params(**{name: vocabulary.settings.get(name, defaults[name]) for name in defaults})
+    encoder.use_vocabulary(vocabulary)

@@ -1,9 +1,20 @@
 """From visual words to one row an image."""
 
 from bovw.encoding.bag_of_words import BagOfWords
-from bovw.encoding.base import Encoder, Evidence
+from bovw.encoding.base import Encoder
 from bovw.encoding.fisher import FisherVector
+from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.encoding.tfidf import TfIdf
+from bovw.encoding.union import EncoderUnion
 from bovw.encoding.vlad import VLAD
 
-__all__ = ["VLAD", "BagOfWords", "Encoder", "Evidence", "FisherVector", "TfIdf"]
+__all__ = [
+    "VLAD",
+    "BagOfWords",
+    "Encoder",
+    "EncoderUnion",
+    "Evidence",
+    "FisherVector",
+    "StreamingEncoder",
+    "TfIdf",
+]

@@ -1,42 +1,35 @@
 """What all encoders share: learning a vocabulary, and streaming images into rows."""
 
 import inspect
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from itertools import cycle
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
-from bovw._threads import map_images, runs_locally
 from bovw.encoding.pooling import Assigned, Pool, cell_names, pyramid_cells
-from bovw.features import SIFT, Extractor, ImageTransformer, LocalFeatures, Precomputed
-from bovw.images import as_images, check_files
+from bovw.encoding.streaming import Evidence, StreamingEncoder, checked_images
+from bovw.encoding.symmetry import Symmetry, symmetries
+from bovw.features import SIFT, Extractor, LocalFeatures, Precomputed
+from bovw.images.kept import keep
 from bovw.vocabulary import Vocabulary, learn_vocabulary, sample_descriptors
 from bovw.vocabulary.kmeans import KMEANS
 
 _VOCABULARY_PARAMETERS = ("pca_dims", "whiten", "center", "position", "kmeans", "mixture")
 
 
-class Evidence(NamedTuple):
-    """How the patches of an image add up to `coefficients @ row`."""
-
-    positions: np.ndarray  # (n, 2), as in LocalFeatures
-    sizes: np.ndarray  # (n,)
-    words: np.ndarray  # (n,): the word that carries most of each patch
-    shares: np.ndarray  # (n,): they sum to the score
-    word_shares: np.ndarray  # (n_words,): so do these
-
-
-class Encoder(ImageTransformer, ABC):
+class Encoder(StreamingEncoder):
     """Turns each image into one row, by pooling its local features over a learned vocabulary.
 
-    `fit` clusters a bounded sample of descriptors. `transform` takes each image from file to row
-    inside one worker, so that descriptors never pile up.
+    `fit` clusters a bounded sample of descriptors, and `transform` streams.
 
     Parameters
     ----------
@@ -64,6 +57,9 @@ class Encoder(ImageTransformer, ABC):
         The size of the sample. None means 100 a word, and from 30,000 to 500,000.
     soft_neighbors : int
         Share each descriptor between this many nearest words.
+    mirror, rotate : bool
+        Pool the mirror image, or the three quarter turns, or all seven, with the image itself.
+        The row is then the same for each of those views.
     n_jobs : int or None
         Threads. None means all cores, or this worker's share of them inside an outer `n_jobs`.
     verbose : bool
@@ -87,8 +83,8 @@ class Encoder(ImageTransformer, ABC):
     kmeans: str
     max_descriptors: int | None
     soft_neighbors: int
-    n_jobs: int | None
-    verbose: bool
+    mirror: bool
+    rotate: bool
     random_state: Any
 
     _default_extractor: ClassVar[type[Extractor]] = SIFT
@@ -108,21 +104,11 @@ class Encoder(ImageTransformer, ABC):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the vocabulary from the images `X`. Labels play no part."""
         self._check_parameters()
-        return self._fit(_checked(X))
-
-    def transform(self, X: Any) -> np.ndarray:
-        """A float32 array with one row for each of the images `X`."""
-        check_is_fitted(self)
-        return self._transform(_checked(X))
+        return self._fit(checked_images(X))
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """As `fit` and then `transform`, but costly descriptors are computed once."""
-        self._check_parameters()
-        images = _checked(X)
-        if self.vocabulary is None and runs_locally():
-            label = self._label("Finding features")
-            images = self.resolved_extractor().remember(images, n_jobs=self.n_jobs, label=label)
-        return self._fit(images)._transform(images)
+        return self._transform(self._fit_keeping(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each column: its word, its pyramid cell, and which of the word's values."""
@@ -134,14 +120,29 @@ class Encoder(ImageTransformer, ABC):
     def evidence(self, image: Any, coefficients: np.ndarray) -> Evidence:
         """Split the score `coefficients @ transform([image])[0]` between patches and words."""
         check_is_fitted(self)
-        features, pool = self.vocabulary_.extractor.describe(image), self._pool()
-        patches = self._assign(features)
-        sums = pool.sums(patches)
+        pool, features = self._pool(), list(self._describe_views(image))
+        views = [self._assign(each) for each in features]
+        sums = pool.sums(views)
         score = (coefficients * self._finish(sums.copy())).reshape(sums.shape).astype(np.float64)
-        shares = pool.shares(patches, np.divide(score, sums, out=score.copy(), where=sums != 0))
-        words = patches.words[np.arange(len(shares)), patches.weights.argmax(axis=1)]
-        by_word = score.sum(axis=(0, 2))
-        return Evidence(features.positions, features.sizes, words, shares.sum(axis=1), by_word)
+        rates = np.divide(score, sums, out=np.zeros_like(score), where=sums != 0)
+        places = map(Symmetry.original_positions, self._symmetries(), features)
+        return Evidence(
+            np.concatenate(list(places)),
+            np.concatenate([each.sizes for each in features]),
+            np.concatenate([v.words[np.arange(len(v.words)), v.weights.argmax(1)] for v in views]),
+            np.concatenate([pool.shares(view, rates).sum(axis=1) for view in views]),
+            score.sum(axis=(0, 2)),
+        )
+
+    def use_vocabulary(self, vocabulary: Vocabulary) -> Self:
+        """Take this vocabulary, with the extractor and settings that it was built with."""
+        self.set_params(vocabulary=vocabulary, extractor=None, n_words=None)._check_parameters()
+        settings = {n: vocabulary.settings.get(n, self._default(n)) for n in self._settings()}
+        return self.set_params(extractor=clone(vocabulary.extractor), **settings)
+
+    def takes_features(self) -> bool:
+        """Whether an image's `LocalFeatures` can stand in for it."""
+        return not (self.mirror or self.rotate)
 
     def resolved_extractor(self) -> Extractor:
         """The extractor that `fit` will use."""
@@ -160,10 +161,14 @@ class Encoder(ImageTransformer, ABC):
     def _check_parameters(self) -> None:
         if not isinstance(self.vocabulary, Vocabulary | None):
             raise BovwError(
-                "vocabulary must be a Vocabulary: a fitted encoder's vocabulary_, or bovw.load() "
-                f"of a vocabulary file. This is a {type(self.vocabulary).__name__}."
+                "vocabulary must be one Vocabulary: a fitted encoder's vocabulary_, or bovw.load() "
+                f"of a vocabulary file. This is a {type(self.vocabulary).__name__}. (Those of the "
+                "accurate preset come as a tuple, which only that preset takes.)"
             )
-        self.resolved_extractor().check_parameters()
+        extractor = self.resolved_extractor()
+        extractor.check_parameters()
+        if isinstance(extractor, Precomputed) and not self.takes_features():
+            raise BovwError("mirror and rotate need the images, not precomputed descriptors.")
         for name in ("n_words", "pca_dims", "max_descriptors"):
             check_count(name, getattr(self, name), optional=True)
         for name in ("max_words", "pyramid_levels", "soft_neighbors"):
@@ -181,7 +186,7 @@ class Encoder(ImageTransformer, ABC):
             self.vocabulary_ = self.vocabulary
         return self
 
-    def _vocabulary_settings(self) -> dict[str, Any]:
+    def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _VOCABULARY_PARAMETERS if hasattr(self, name)}
 
     def _learn(self, images: Sequence[Any]) -> Vocabulary:
@@ -189,7 +194,8 @@ class Encoder(ImageTransformer, ABC):
         extractor, wanted = self.resolved_extractor(), self.n_words or self.max_words
         size = self.max_descriptors or max(wanted, min(max(100 * wanted, 30_000), 500_000))
         label = self._label("Sampling descriptors")
-        sample = sample_descriptors(extractor, images, size, rng, self.n_jobs, label)
+        views = [symmetry.of(image) for symmetry, image in zip(cycle(self._symmetries()), images)]
+        sample = sample_descriptors(extractor, views, size, rng, self.n_jobs, label)
         n_words = self.n_words or min(self.max_words, max(1, len(sample) // 4))
         if n_words > len(sample):
             raise BovwError(
@@ -197,7 +203,7 @@ class Encoder(ImageTransformer, ABC):
                 f"images gave {len(sample)}. Lower n_words or "
                 + ("raise max_descriptors." if len(sample) == size else "add images.")
             )
-        seed, settings = int(rng.integers(2**31)), self._vocabulary_settings()
+        seed, settings = int(rng.integers(2**31)), self._settings()
         return learn_vocabulary(extractor, sample, n_words, seed, self.n_jobs, **settings)
 
     def _check_agrees(self, vocabulary: Vocabulary) -> None:
@@ -206,25 +212,41 @@ class Encoder(ImageTransformer, ABC):
                 f"The vocabulary was learned with the extractor {vocabulary.extractor!r}, so its "
                 f"words mean nothing to {extractor!r}. Set extractor=None to use its own."
             )
-        defaults = inspect.signature(type(self)).parameters
         theirs = vocabulary.settings | {"n_words": vocabulary.n_words}
-        for name, value in (self._vocabulary_settings() | {"n_words": self.n_words}).items():
-            if value not in (defaults[name].default, theirs.get(name)):
+        for name, value in (self._settings() | {"n_words": self.n_words}).items():
+            if value not in (self._default(name), theirs.get(name)):
                 raise BovwError(
                     f"{name}={value!r} conflicts with the vocabulary, which has {name}="
                     f"{theirs.get(name)!r}. Leave {name} at its default, or learn a new vocabulary."
                 )
 
-    def _transform(self, images: Sequence[Any]) -> np.ndarray:
-        pool = self._pool()
-        rows = np.empty((len(images), np.prod(pool.shape)), np.float32)
-        encode, label = partial(self._encode, pool), self._label("Encoding images")
-        for index, row in enumerate(map_images(encode, images, self.n_jobs, label)):
-            rows[index] = row
-        return rows
+    def _default(self, name: str) -> Any:
+        return inspect.signature(type(self)).parameters[name].default
+
+    def _keep(self, images: Sequence[Any]) -> Sequence[Any]:
+        extractor = self.resolved_extractor()
+        if self.vocabulary is not None or isinstance(extractor, Precomputed):
+            return images
+        if extractor.costly and self.takes_features():
+            label = self._label("Finding features")
+            return extractor.remember(images, n_jobs=self.n_jobs, label=label)
+        return super()._keep(images)
+
+    def _width(self) -> int:
+        return math.prod(self._pool().shape)
+
+    def _row_maker(self) -> Callable[[Any], np.ndarray]:
+        return partial(self._encode, self._pool())
 
     def _encode(self, pool: Pool, image: Any) -> np.ndarray:
-        return self._finish(pool.sums(self._assign(self.vocabulary_.extractor.describe(image))))
+        return self._finish(pool.sums(map(self._assign, self._describe_views(image))))
+
+    def _symmetries(self) -> list[Symmetry]:
+        return symmetries(self.mirror, self.rotate)
+
+    def _describe_views(self, image: Any) -> Iterator[LocalFeatures]:
+        image = image if self.takes_features() else keep(image)
+        return (self.vocabulary_.extractor.describe(s.of(image)) for s in self._symmetries())
 
     def _assign(self, features: LocalFeatures) -> Assigned:
         points = self.vocabulary_.project(features)
@@ -232,13 +254,3 @@ class Encoder(ImageTransformer, ABC):
 
     def _words(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.vocabulary_.nearest(points, self.soft_neighbors)
-
-    def _label(self, text: str) -> str | None:
-        return text if self.verbose else None
-
-
-def _checked(X: Any) -> Sequence[Any]:
-    images = as_images(X)
-    if runs_locally():  # remote workers may see files that this machine does not
-        check_files(images)
-    return images

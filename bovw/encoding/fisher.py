@@ -13,7 +13,7 @@ from bovw.vocabulary import Vocabulary
 
 
 class FisherVector(Encoder):
-    """How an image's descriptors would move the mean and spread of each word (Perronnin et al., 2010).
+    """How descriptors would move the mean and spread of each word (Perronnin et al., 2010).
 
     With z = (x − mean) / deviation, and g the weight of descriptor x on a word, that word's values
     are Σ g z / √prior and Σ g (z² − 1) / √(2 prior). A row has unit length, and
@@ -52,6 +52,8 @@ class FisherVector(Encoder):
         kmeans: str = "minibatch",
         max_descriptors: int | None = None,
         soft_neighbors: int = 1,
+        mirror: bool = False,
+        rotate: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
@@ -71,6 +73,8 @@ class FisherVector(Encoder):
         self.kmeans = kmeans
         self.max_descriptors = max_descriptors
         self.soft_neighbors = soft_neighbors
+        self.mirror = mirror
+        self.rotate = rotate
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

@@ -47,6 +47,8 @@ class VLAD(Encoder):
         kmeans: str = "minibatch",
         max_descriptors: int | None = None,
         soft_neighbors: int = 1,
+        mirror: bool = False,
+        rotate: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
@@ -65,6 +67,8 @@ class VLAD(Encoder):
         self.kmeans = kmeans
         self.max_descriptors = max_descriptors
         self.soft_neighbors = soft_neighbors
+        self.mirror = mirror
+        self.rotate = rotate
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

@@ -2,12 +2,14 @@
 
 from bovw.features.base import Extractor, ImageTransformer, LocalFeatures
 from bovw.features.dense import DenseSIFT
+from bovw.features.patches import DensePatches
 from bovw.features.pixels import Pixels
 from bovw.features.precomputed import Precomputed
 from bovw.features.sift import SIFT
 
 __all__ = [
     "SIFT",
+    "DensePatches",
     "DenseSIFT",
     "Extractor",
     "ImageTransformer",

@@ -59,6 +59,8 @@ TYPES = {
     "precomputed": Storable("bovw.features:Precomputed"),
     "vocabulary": Storable("bovw.vocabulary:Vocabulary", kind="vocabulary"),
     "bag_of_words": Storable("bovw.encoding:BagOfWords", "vocabulary_"),
+    "encoder_union": Storable("bovw.encoding:EncoderUnion", "encoders_ weights_"),
+    "dense_patches": Storable("bovw.features:DensePatches"),
     "vlad": Storable("bovw.encoding:VLAD", "vocabulary_"),
     "fisher_vector": Storable("bovw.encoding:FisherVector", "vocabulary_"),
     "tf_idf": Storable("bovw.encoding:TfIdf", "idf_ length_ n_features_in_", _COLUMNS),

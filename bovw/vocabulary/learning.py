@@ -28,7 +28,7 @@ def learn_vocabulary(
     kmeans: str = "minibatch",
     mixture: bool = False,
 ) -> Vocabulary:
-    """Learn a projection and then words from a shuffled `sample`. `Encoder` explains the options."""
+    """Learn a projection and then words from a shuffled `sample`. See `Encoder`."""
     with serial_libraries:
         space = _learn_space(sample, pca_dims, whiten, center, position)
     points = np.vstack(map_blocks(lambda i: space.project(sample[i]), len(sample), 8192, n_jobs))

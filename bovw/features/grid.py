@@ -1,0 +1,97 @@
+"""What the extractors that work on a regular grid share: rescaled copies, and where patches lie."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from bovw._checks import check_count, check_range
+from bovw._errors import BovwError
+from bovw.features.base import Extractor, LocalFeatures, enlargement
+
+Size = tuple[int, int]
+
+
+class GridExtractor(Extractor):
+    """Describes square patches, `step` apart, in a copy of the image for each of `scales`."""
+
+    patch_size: int
+    step: int
+    scales: Sequence[float]
+    damping: float
+    color: float
+    min_size: int | None
+
+    @abstractmethod
+    def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
+        """Fill out[i, j] for the patch whose corner is at (top + i step, left + j step)."""
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        check_count("patch_size", self.patch_size, 4)
+        check_count("step", self.step)
+        check_count("min_size", self.min_size, optional=True)
+        check_range("damping", self.damping, 0)
+        check_range("color", self.color, 0)
+        if np.ndim(self.scales) != 1 or not len(self.scales):
+            raise BovwError(f"scales must be a list such as [1, 0.5], not {self.scales!r}.")
+        for scale in self.scales:
+            check_range("Each of scales", scale, 0.001, 16)
+
+    def _describe_copies(self, pixels: np.ndarray, n_dims: int) -> LocalFeatures:
+        size, patch_size, step = (pixels.shape[1], pixels.shape[0]), self.patch_size, self.step
+        zoom = enlargement(size, self.min_size, self.max_side)
+        copies = _copy_sizes(size, zoom, tuple(self.scales), patch_size)
+        positions, sizes, angles = _layout(size, copies, patch_size, step)
+        descriptors, start = np.empty((len(positions), n_dims), np.float32), 0
+        for copy in _rescaled(pixels, copies):
+            ys, xs = (_starts(side, patch_size, step) for side in copy.shape[:2])
+            out = descriptors[start : start + len(ys) * len(xs)]
+            self._describe_grid(copy, ys.start, xs.start, out.reshape(len(ys), len(xs), n_dims))
+            start += len(out)
+        return LocalFeatures(descriptors, positions, sizes, angles, size)
+
+
+def _starts(side: int, patch_size: int, step: int) -> range:
+    """Where patches begin along one side, with the spare pixels split between both ends."""
+    return range((side - patch_size) % step // 2, side - patch_size + 1, step)
+
+
+def _copy_sizes(size: Size, zoom: float, scales: Sequence[float], least: int) -> tuple[Size, ...]:
+    width, height = size[0] * zoom, size[1] * zoom
+    return tuple((max(least, round(width * s)), max(least, round(height * s))) for s in scales)
+
+
+@lru_cache(maxsize=64)
+def _layout(size: Size, copies: tuple[Size, ...], patch_size: int, step: int) -> list[np.ndarray]:
+    """The positions, sizes and angles of all patches, shared by images of one size."""
+    grids = []
+    for copy in copies:
+        xs, ys = (_starts(side, patch_size, step) for side in copy)
+        grid = np.zeros((4, len(ys), len(xs)), np.float32)
+        grid[0] = (np.arange(xs.start, xs.stop, step) + patch_size / 2) * (size[0] / copy[0])
+        grid[1].T[:] = (np.arange(ys.start, ys.stop, step) + patch_size / 2) * (size[1] / copy[1])
+        grid[2] = patch_size * max(size[0] / copy[0], size[1] / copy[1])
+        grids.append(grid.reshape(4, -1))
+    joined = np.concatenate(grids, axis=1)
+    arrays = [np.column_stack(joined[:2]), joined[2], joined[3]]
+    for array in arrays:
+        array.flags.writeable = False
+    return arrays
+
+
+def _rescaled(pixels: np.ndarray, sizes: Sequence[Size]) -> Iterator[np.ndarray]:
+    """Halve while that fits, then interpolate: five times as quick as averaging by area."""
+    octaves = [pixels]
+    for width, height in sizes:
+        while (last := octaves[-1]).shape[1] >= 2 * width and last.shape[0] >= 2 * height:
+            octaves.append(cv2.resize(last, (last.shape[1] // 2, last.shape[0] // 2)))
+        large_enough = [o for o in octaves if o.shape[1] >= width and o.shape[0] >= height]
+        if not large_enough:
+            yield cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC)
+        elif large_enough[-1].shape[:2] == (height, width):
+            yield large_enough[-1]
+        else:
+            yield cv2.resize(large_enough[-1], (width, height))

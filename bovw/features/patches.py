@@ -1,0 +1,128 @@
+"""Small patches of raw pixels on a grid."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from bovw._checks import check_range
+from bovw._errors import BovwError
+from bovw._kernels import kernel
+from bovw._simd import load, store
+from bovw.features.base import LocalFeatures
+from bovw.features.grid import GridExtractor
+
+_NO_CHROMA = np.empty((0, 0, 3), np.float32)
+
+
+class DensePatches(GridExtractor):
+    """Contrast-normalised patches of pixels, with their colour (after Coates and Ng, 2012).
+
+    They hold what SIFT discards, so the two do well together. Use them with an encoder's `whiten`.
+    A descriptor is the patch's grey levels less their mean; its two chroma channels at half the
+    resolution, less their means; those two means; and the mean grey level. A grey image has zero
+    chroma.
+
+    Parameters
+    ----------
+    damping : float
+        A patch is divided by √(variance + damping²), in grey levels.
+    color, brightness : float
+        The weights of chroma and of the mean grey level.
+
+    See `DenseSIFT` for the others. Here `patch_size` is any even number from 4.
+    """
+
+    def __init__(
+        self,
+        patch_size: int = 6,
+        step: int = 4,
+        scales: Sequence[float] = (1.0, 0.5),
+        *,
+        damping: float = 3.0,
+        color: float = 1.0,
+        brightness: float = 0.5,
+        min_size: int | None = None,
+        max_side: int | None = 320,
+    ) -> None:
+        self.patch_size = patch_size
+        self.step = step
+        self.scales = scales
+        self.damping = damping
+        self.color = color
+        self.brightness = brightness
+        self.min_size = min_size
+        self.max_side = max_side
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        check_range("brightness", self.brightness, 0)
+        if self.patch_size % 2:
+            raise BovwError(f"patch_size must be even, not {self.patch_size}.")
+
+    def extract(self, pixels: np.ndarray) -> LocalFeatures:
+        if pixels.ndim == 3:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
+        return self._describe_copies(pixels, self.patch_size**2 * 3 // 2 + 3)
+
+    def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
+        pixels = pixels[top:, left:]
+        grey, chroma = pixels, _NO_CHROMA
+        if pixels.ndim == 3:
+            grey, chroma = (
+                pixels[..., 0],
+                cv2.blur(pixels.astype(np.float32), (2, 2), anchor=(0, 0)),
+            )
+        padded = np.zeros((len(grey), grey.shape[1] + 8), np.float32)  # rows are read 8 at a time
+        padded[:, :-8] = grey
+        weights = float(self.damping), float(self.color), float(self.brightness)
+        _gather(padded, chroma, self.patch_size, self.step, *weights, out)
+
+
+@kernel
+def _gather(
+    grey: np.ndarray,
+    chroma: np.ndarray,
+    size: int,
+    step: int,
+    damping: float,
+    color: float,
+    brightness: float,
+    out: np.ndarray,
+) -> None:
+    n_rows, n_columns, n_dims = out.shape
+    width, area, half = grey.shape[1], size * size, size // 2
+    out[:] = 0
+    moments = np.empty((2, width), np.float32)  # of each column of pixels under a row of patches
+    for i in range(n_rows):
+        moments[:] = 0
+        for y in range(i * step, i * step + size):
+            for x in range(width):
+                moments[0, x] += grey[y, x]
+                moments[1, x] += grey[y, x] * grey[y, x]
+        for j in range(n_columns):
+            top, left, mean, square = i * step, j * step, 0.0, 0.0
+            for x in range(size):
+                mean += moments[0, left + x]
+                square += moments[1, left + x]
+            mean /= area
+            gain = 1 / (size * np.sqrt(max(square / area - mean * mean, 0) + damping**2 + 1e-3))
+            for y in range(size):
+                for x in range(0, size, 8):
+                    values = (load(grey, (top + y) * width + left + x, 8) - mean) * gain
+                    store(out, (i * n_columns + j) * n_dims + y * size + x, values)
+            row = out[i, j]
+            for spilt in range(8):
+                row[area + spilt] = 0
+            row[n_dims - 1] = brightness * (mean / 128 - 1)
+            for channel in range(2 if len(chroma) else 0):
+                first, tint = area + channel * half * half, np.float32(0)
+                for y in range(half):
+                    for x in range(half):
+                        value = chroma[top + 2 * y, left + 2 * x, channel + 1] - np.float32(128)
+                        row[first + y * half + x] = value
+                        tint += value
+                tint /= np.float32(half * half)
+                for k in range(half * half):
+                    row[first + k] = (row[first + k] - tint) * np.float32(4 * color * gain)
+                row[n_dims - 3 + channel] = tint * color / 32
