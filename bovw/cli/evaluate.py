@@ -1,12 +1,19 @@
 """`bovw evaluate`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
+from bovw._errors import BovwError
 from bovw.cli import options
 from bovw.cli.output import counted, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
     from bovw.evaluation import Evaluation
+
+Robustness = Annotated[
+    bool, Option("--robustness", help="Also score under rotation, occlusion and other changes.")
+]
 
 _CONFUSIONS_SHOWN = 5
 _LABELS_NAMED = 5
@@ -16,12 +23,13 @@ def command(
     model_file: options.Model,
     data: options.Data,
     format: options.Report = options.ReportFormat.table,
+    robustness: Robustness = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Score a model on labelled images."""
-    from bovw import evaluate, load_dataset
+    from bovw import evaluate, load_dataset, measure_robustness
     from bovw.cli import work
 
     model = work.load_model(model_file)
@@ -35,12 +43,30 @@ def command(
             skip_unreadable=skip_unreadable,
             verbose=not quiet,
         )
-    work.report_skipped(result.skipped, len(paths))
-    _warn_of_flaws(result)
+        work.report_skipped(result.skipped, len(paths))
+        _warn_of_flaws(result)
+        stress = None
+        if robustness:
+            stress = measure_robustness(model, *_of_known_classes(result), verbose=not quiet)
     if format == "json":
-        print_json(result.to_dict())
-    else:
-        print_evaluation(result)
+        print_json(result.to_dict() | ({"robustness": stress.to_dict()} if stress else {}))
+        return
+    print_evaluation(result)
+    if stress:
+        say()
+        say(stress.caption())
+        print_table(stress.rows())
+
+
+def _of_known_classes(result: "Evaluation") -> tuple[list[str], list[object]]:
+    """The images, with their labels, that the model could get right."""
+    labels = result.labels
+    known = [place for place, label in enumerate(labels) if label not in result.unseen_labels]
+    if not known:
+        raise BovwError(
+            "The model knows none of these labels, so --robustness has nothing to test."
+        )
+    return [result.images[place] for place in known], [labels[place] for place in known]
 
 
 def print_evaluation(result: "Evaluation") -> None:

@@ -108,13 +108,17 @@ class Evaluation:
 
     @property
     def balanced_accuracy_interval(self) -> tuple[float, float]:
-        """A 95% Wilson interval, for as many images as the mean of these recalls is worth."""
+        """A 95% interval: the wider of two, since each alone can be too narrow.
+
+        Wilson's for the mean misses errors that lie in a few small classes. The classes' own
+        Wilson margins, added in squares, shrink too fast over very many small classes.
+        """
         sizes, recalls = np.array([(score.images, score.recall) for score in self.per_class]).T
-        mean, variance = recalls.mean(), (recalls * (1 - recalls) / sizes).mean() / len(sizes)
-        worth = len(sizes) / (1 / sizes).mean()
-        if variance > 0:  # the errors may lie in the small classes
-            worth = min(worth, mean * (1 - mean) / variance)
-        return _wilson(float(mean), float(worth))
+        mean = recalls.mean()
+        pooled = _wilson_margins(mean, len(sizes) / (1 / sizes).mean())
+        combined = np.linalg.norm(_wilson_margins(recalls, sizes), axis=1) / len(sizes)
+        below, above = np.maximum(pooled, combined)
+        return max(0.0, float(mean - below)), min(1.0, float(mean + above))
 
     @cached_property
     def confusion_matrix(self) -> np.ndarray:
@@ -288,8 +292,8 @@ def _hash_if_file(image: Any) -> str | None:
     return content_hash(image) if isinstance(image, str | os.PathLike) else None
 
 
-def _wilson(share: float, count: float) -> tuple[float, float]:
+def _wilson_margins(share: Any, count: Any) -> np.ndarray:
+    """How far Wilson's interval reaches below and above `share`."""
     extra = _Z**2 / count
-    reach = (extra * share * (1 - share) + extra**2 / 4) ** 0.5
-    low, high = ((share + extra / 2 + side * reach) / (1 + extra) for side in (-1, 1))
-    return min(max(low, 0.0), share), max(min(high, 1.0), share)
+    reach, shift = np.sqrt(extra * share * (1 - share) + extra**2 / 4), extra * (0.5 - share)
+    return np.array([reach - shift, reach + shift]).clip(min=0) / (1 + extra)
