@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._threads import runs_locally
+from bovw.classifiers.base import Classifier
 from bovw.images import as_images, check_files
 from bovw.images.operations import as_operations
 from bovw.images.views import Chain, fixed_views, training_views, voting_chains
@@ -86,11 +87,7 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         all images that share one of the `groups`.
         """
         check_count("n_views", self.n_views, 0)
-        if hasattr(self.estimator, "cv"):
-            raise BovwError(
-                f"Put Augmented inside the {type(self.estimator).__name__}, not around it, so that "
-                "its folds hold images and not views. Parameter names then start with estimator__."
-            )
+        _check_estimator(self.estimator)
         self._voters()  # a mistake there is reported before the training, not after it
         images = _checked(X)
         labels = one_each("y", y, len(images))
@@ -165,6 +162,19 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.input_tags.string = True
         return tags
+
+
+def _check_estimator(estimator: Any) -> None:
+    if not hasattr(estimator, "fit") or isinstance(estimator, Classifier):
+        raise BovwError(
+            'estimator must be a whole model that takes images, such as make_model("fast"), '
+            f"not {estimator!r}."
+        )
+    if hasattr(estimator, "cv"):
+        raise BovwError(
+            f"Put Augmented inside the {type(estimator).__name__}, not around it, so that its "
+            "folds hold images and not views. Parameter names then start with estimator__."
+        )
 
 
 def _checked(X: Any) -> Sequence[Any]:

@@ -156,6 +156,8 @@ def test_turns_teach_visual_words_a_direction_that_they_never_saw(demo_train):
         ({"n_views": -1}, "n_views"),
         ({"test_views": "all"}, "test_views"),
         ({"test_views": TenCrop(1.2)}, "shorter_sides"),
+        ({"estimator": KNN()}, "whole model"),
+        ({"estimator": "fast"}, "whole model"),
         ({"estimator": GridSearchCV(KNN(), {})}, "inside the GridSearchCV"),
     ],
 )
