@@ -1,0 +1,102 @@
+"""Splitting labelled images so that no picture is on both sides."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import PredefinedSplit
+from sklearn.neighbors import NearestNeighbors
+
+from bovw._checks import check_count
+from bovw._errors import BovwError
+from bovw._threads import map_images
+from bovw.images import as_images, load_picture
+
+_SIDE = 16
+_NOISE = 2.5  # the root-mean-square change, in grey levels, that saving or resizing explains
+_MOST_VERSIONS = 10  # more than this are different shots of one scene, as from a fixed camera
+
+
+def group_copies(images: Any, label: str | None = None) -> np.ndarray:
+    """A number for each image, equal for copies of one picture, resized or recompressed or not."""
+    digests, thumbnails = zip(*map_images(_glance, as_images(images), label=label), strict=True)
+    _, first, exact = np.unique(digests, return_index=True, return_inverse=True)
+    near = _linked(np.array(thumbnails)[first])
+    is_series = np.bincount(near)[near] > _MOST_VERSIONS
+    groups = np.where(is_series, len(near) + np.arange(len(near)), near)[exact]
+    # Numbered in order of appearance, so that a split does not hang on how a decoder rounds.
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])
+
+
+def _glance(image: Any) -> tuple[str, np.ndarray]:
+    pixels = load_picture(image, 256).pixels
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+    thumbnail = cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    return sha256(pixels.tobytes()).hexdigest(), thumbnail.ravel().astype(np.float32)
+
+
+def _linked(thumbnails: np.ndarray) -> np.ndarray:
+    search = NearestNeighbors(n_neighbors=min(len(thumbnails), _MOST_VERSIONS + 1))
+    distances, neighbours = search.fit(thumbnails).kneighbors(thumbnails)
+    rows, ranks = np.nonzero(distances <= _NOISE * _SIDE)
+    links = np.ones(len(rows)), (rows, neighbours[rows, ranks])
+    return connected_components(sparse.coo_matrix(links, (len(thumbnails),) * 2), False)[1]
+
+
+class Split(NamedTuple):
+    """Positions of the `search` and `test` images, and the folds `cv` within `search`."""
+
+    search: np.ndarray
+    test: np.ndarray
+    cv: PredefinedSplit
+
+
+def split_images(
+    labels: Sequence[Any],
+    groups: ArrayLike,
+    n_folds: int = 3,
+    test_size: float = 0.2,
+    random_state: int = 0,
+) -> Split:
+    """Set `test_size` of each class aside and deal the rest into folds, never parting a group.
+
+    A class with two groups is not tested. A class with one is always trained on and never scored.
+    There are fewer than `n_folds` folds if no class could reach them all.
+    """
+    check_count("folds", n_folds, least=2)
+    if not 0 < test_size < 1:
+        raise BovwError(f"The test size must be a share between 0 and 1, not {test_size}.")
+    groups, rng = np.asarray(groups), np.random.default_rng(random_state)
+    classes = [rng.permutation(members) for members in _groups_by_class(labels, groups)]
+    if sum(len(members) >= 3 for members in classes) < 2:
+        raise BovwError(
+            "Tuning needs at least three different pictures in each of two classes: to train, to "
+            "validate and to test. Add images, or train without tuning."
+        )
+    parts = [np.split(members, [_test_count(len(members), test_size)]) for members in classes]
+    tested = np.isin(groups, np.concatenate([test for test, _ in parts]))
+    n_folds = min(n_folds, max(len(rest) for _, rest in parts))
+    dealt = np.concatenate([rest for _, rest in parts if len(rest) > 1])
+    fold = {group: turn % n_folds for turn, group in enumerate(dealt)}
+    cv = PredefinedSplit([fold.get(group, -1) for group in groups[~tested]])
+    return Split(np.flatnonzero(~tested), np.flatnonzero(tested), cv)
+
+
+def _test_count(size: int, share: float) -> int:
+    return max(0, min(max(1, round(share * size)), size - 2))
+
+
+def _groups_by_class(labels: Sequence[Any], groups: np.ndarray) -> list[list[Any]]:
+    """A group with several labels goes with the rarest, which can least afford to lose it."""
+    sizes, classes = Counter(labels), defaultdict(list)
+    commonest_first = sorted(zip(groups, labels, strict=True), key=lambda pair: -sizes[pair[1]])
+    for group, label in dict(commonest_first).items():
+        classes[label].append(group)
+    return list(classes.values())
