@@ -120,6 +120,9 @@ class ImageIndex(BaseEstimator):
         """The present size of the vocabulary."""
         return self.contents_.quantiser.n_words
 
+    def __len__(self) -> int:
+        return len(self.contents_.entries) if hasattr(self, "contents_") else 0
+
     def fit(self, images: Any, y: None = None, *, ids: Iterable[Any] | None = None) -> Self:
         """Start afresh with `images`. See `add` for `ids`."""
         if y is not None:

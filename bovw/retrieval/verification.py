@@ -26,6 +26,7 @@ _TOLERANCE = 0.01  # of the longer side
 _SPOT = 256  # keypoints in one square of this many frame units count once
 _FEWEST_PAIRS = 5  # any four fit a homography
 _TRIALS = 200
+_STEP = 1e-3
 
 
 class Geometry(NamedTuple):
@@ -46,7 +47,8 @@ def verify(
     source, target = _places(ours), _places(theirs)
     zooms = (theirs["size"] - ours["size"].astype(float)) * (np.log(2) / FRAME_OCTAVE)
     turns = (theirs["angle"] - ours["angle"].astype(float)) * (2 * np.pi / FRAME_TURN)
-    agree = _follow_best_guess(source, target, np.exp(zooms + 1j * turns))
+    changes = np.exp(zooms + 1j * turns)
+    agree = _follow_best_guess(source, target, changes)
     if agree.sum() < _FEWEST_PAIRS:
         return NO_GEOMETRY
     corners = np.array([0, 1, 1, 0]) * query_size[0] + np.array([0, 0, 1j, 1j]) * query_size[1]
@@ -54,7 +56,7 @@ def verify(
     matrix = _fit(source[agree], target[agree], corners)
     if matrix is None:
         return NO_GEOMETRY
-    inside = np.abs(_mapped(source, matrix) - target) < _TOLERANCE
+    inside = _obey(matrix, source, target, changes)
     inliers = min(_count_spots(ours[inside]), _count_spots(theirs[inside]))
     outline = _mapped(corners, matrix) * max(image_size)
     return Geometry(inliers, tuple((round(z.real, 1), round(z.imag, 1)) for z in outline.tolist()))
@@ -65,6 +67,7 @@ def _pairs(query: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray
     partners, distances = _partners(query, image)
     close = np.flatnonzero(distances <= _MAX_HAMMING)
     close = close[np.argsort(distances[close], kind="stable")]
+    close = close[np.sort(np.unique(partners[close], return_index=True)[1])]  # each partner once
     return query["frame"][partners[close]], image["frame"][close]
 
 
@@ -97,6 +100,19 @@ def _fit(source: np.ndarray, target: np.ndarray, corners: np.ndarray) -> np.ndar
 def _is_plausible(matrix: np.ndarray, corners: np.ndarray) -> bool:
     depths = matrix[2, 0] * corners.real + matrix[2, 1] * corners.imag + matrix[2, 2]
     return bool(depths.min() > 0.1 * depths.max() and np.linalg.det(matrix) > 0)
+
+
+def _obey(
+    matrix: np.ndarray, source: np.ndarray, target: np.ndarray, changes: np.ndarray
+) -> np.ndarray:
+    """Which pairs lie where `matrix` puts them, zoomed and turned as it does at that place."""
+    here, right, below = (_mapped(source + step, matrix) for step in (0, _STEP, _STEP * 1j))
+    left = ((right - here) + (below - here) / 1j) / (2 * _STEP) / changes
+    return (
+        (np.abs(here - target) < _TOLERANCE)
+        & (np.abs(np.log(np.abs(left) + 1e-9)) < _MAX_ZOOM)
+        & (np.abs(np.angle(left)) < _MAX_TURN)
+    )
 
 
 def _count_spots(frames: np.ndarray) -> int:
