@@ -58,8 +58,8 @@ def verify(
         return NO_GEOMETRY
     inside = _obey(matrix, source, target, changes)
     inliers = min(_count_spots(ours[inside]), _count_spots(theirs[inside]))
-    outline = _mapped(corners, matrix) * max(image_size)
-    return Geometry(inliers, tuple((round(z.real, 1), round(z.imag, 1)) for z in outline.tolist()))
+    outline = np.round(_mapped(corners, matrix) * max(image_size), 1) + 0j  # adding 0 turns -0 to 0
+    return Geometry(inliers, tuple((z.real, z.imag) for z in outline.tolist()))
 
 
 def _pairs(query: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
