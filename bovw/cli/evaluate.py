@@ -1,6 +1,6 @@
 """`bovw evaluate`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -58,7 +58,7 @@ def command(
         print_table(stress.rows())
 
 
-def _of_known_classes(result: "Evaluation") -> tuple[list[str], list[object]]:
+def _of_known_classes(result: "Evaluation") -> tuple[list[str], list[Any]]:
     """The images, with their labels, that the model could get right."""
     labels = result.labels
     known = [place for place, label in enumerate(labels) if label not in result.unseen_labels]

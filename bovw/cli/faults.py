@@ -65,8 +65,8 @@ def _load_dependencies() -> None:
 def _describe(error: Exception, options: dict[str, Any]) -> str:
     if isinstance(error, MemoryError):
         return "out of memory. Use fewer images, fewer words, or a lower --jobs."
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'input or output failed'}: {error.strerror}."
     if isinstance(error, UnreadableImageError) and options.get("skip_unreadable") is False:
         return f"{error} To go on without such files, pass --skip-unreadable."
     return str(error)

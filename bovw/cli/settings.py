@@ -37,7 +37,7 @@ def parse_value(text: str) -> Any:
 def full_name(estimator: Any, name: str) -> str:
     """The one parameter whose name ends in `name`: "step" for "encode__extractor__step"."""
     wanted = name.replace(".", "__").replace("-", "_")
-    names = [key for key in estimator.get_params() if not _is_structure(estimator, key)]
+    names = [key for key in estimator.get_params() if not _is_hidden(estimator, key)]
     found = [wanted] if wanted in names else [key for key in names if key.endswith(f"__{wanted}")]
     if len(found) == 1:
         return found[0]
@@ -49,10 +49,10 @@ def full_name(estimator: Any, name: str) -> str:
     raise BovwError(f"This model has no parameter {name!r}. {hint}It has: {', '.join(short)}.")
 
 
-def _is_structure(estimator: Any, key: str) -> bool:
-    """Steps and other objects, which no text can stand for."""
+def _is_hidden(estimator: Any, key: str) -> bool:
+    """Objects, which no text can stand for, and what --jobs and --quiet decide."""
     last = key.rpartition("__")[2]
-    if last in ("steps", "memory", "transform_input", "verbose", "vocabulary"):
+    if last in ("steps", "memory", "transform_input", "n_jobs", "verbose", "vocabulary"):
         return True
     return last != "extractor" and hasattr(estimator.get_params()[key], "fit")
 

@@ -28,17 +28,17 @@ def bar(label: str, quiet: bool) -> str | None:
 @contextmanager
 def progress(estimator: Any, quiet: bool) -> Iterator[None]:
     """Turn on the progress bars of our own steps, and turn them off again before any saving."""
-    _set_verbose(estimator, not quiet)
+    _set_everywhere(estimator, "verbose", not quiet)
     try:
         yield
     finally:
-        _set_verbose(estimator, False)
+        _set_everywhere(estimator, "verbose", False)
 
 
-def _set_verbose(estimator: Any, verbose: bool) -> None:
+def _set_everywhere(estimator: Any, name: str, value: object) -> None:
     for part in parts(estimator):
-        if type(part).__module__.startswith("bovw.") and hasattr(part, "verbose"):
-            part.verbose = verbose
+        if type(part).__module__.startswith("bovw.") and hasattr(part, name):
+            setattr(part, name, value)
 
 
 def parts(estimator: Any) -> Iterator[Any]:
@@ -72,7 +72,8 @@ def load_model(path: Path) -> Any:
             f"{path}: this model takes rows of numbers, not images. Save the whole pipeline, "
             "encoder included."
         )
-    _set_verbose(model, False)
+    _set_everywhere(model, "verbose", False)
+    _set_everywhere(model, "n_jobs", None)  # --jobs decides, not the machine that trained it
     return model
 
 
