@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from itertools import chain
 from time import perf_counter
@@ -31,7 +31,7 @@ _LARGEST_BATCH = 32
 
 _worker = threading.local()
 _cpu_count = cache(joblib.cpu_count)
-_blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
+_libraries = cache(lambda api: ThreadpoolController().select(user_api=api))
 
 
 class _SerialLibraries:
@@ -51,7 +51,7 @@ class _SerialLibraries:
         with self._lock:
             self._users += 1
             if self._users == 1:
-                self._restore.enter_context(_blas().limit(limits=1))
+                self._restore.enter_context(_libraries("blas").limit(limits=1))
                 if (threads := cv2.getNumThreads()) > 1:
                     cv2.setNumThreads(0)  # as serial as 1, which hangs in a forked child
                     self._restore.callback(cv2.setNumThreads, threads)
@@ -64,6 +64,11 @@ class _SerialLibraries:
 
 
 serial_libraries = _SerialLibraries()
+
+
+def openmp_threads(count: int) -> AbstractContextManager[object]:
+    """Limit scikit-learn's OpenMP loops. The limit holds for the calling thread alone."""
+    return _libraries("openmp").limit(limits=count)
 
 
 def thread_count(n_jobs: int | None = None) -> int:

@@ -1,7 +1,8 @@
 """The named pipelines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
@@ -18,29 +19,38 @@ class Preset(NamedTuple):
     encoder: Callable[[Any], BaseEstimator]  # takes random_state
     counts: bool  # whether rows are word counts, which TF-IDF and naive Bayes need
     classifier: str
-    metric: str = "cosine"  # if the classifier is KNN
+    knn: Mapping[str, Any] = MappingProxyType({"n_neighbors": "auto", "local_scaling": True})
+
+
+_WORKING_SIZE = 160  # smaller images are enlarged to about this side
 
 
 def _classic(random_state: Any) -> BaseEstimator:
-    return BagOfWords(SIFT(min_size=128), max_words=1000, random_state=random_state)
+    return BagOfWords(
+        SIFT(min_size=_WORKING_SIZE), max_words=1200, soft_neighbors=2, random_state=random_state
+    )
 
 
 def _dense(random_state: Any) -> BaseEstimator:
     return BagOfWords(
-        DenseSIFT(step=8, scales=(1.0, 0.7, 0.5), min_size=128),
-        max_words=512,
+        DenseSIFT(12, 8, (1.0, 0.5, 0.35), color=0.3, min_size=_WORKING_SIZE),
+        max_words=1024,
         pca_dims=32,
+        whiten=0.5,
         pyramid_levels=3,
+        soft_neighbors=3,
         random_state=random_state,
     )
 
 
 def _fast(random_state: Any) -> BaseEstimator:
     return FisherVector(
-        DenseSIFT(step=8, scales=(1.0, 0.7, 0.5), color=1.0, min_size=128),
+        DenseSIFT(16, 8, (1.0, 0.7, 0.5, 0.35), color=0.3, min_size=_WORKING_SIZE),
+        max_words=192,
         pca_dims=62,
-        whiten=0.5,
-        position=1.0,
+        whiten=0.3,
+        position=0.6,
+        soft_neighbors=3,
         random_state=random_state,
     )
 
@@ -49,15 +59,18 @@ def _accurate(random_state: Any) -> BaseEstimator:
     fisher = partial(FisherVector, max_words=128, soft_neighbors=3, intra=True, mirror=True)
     on_sift = partial(fisher, pca_dims=62, whiten=0.4)
     on_patches = partial(fisher, pca_dims=30, whiten=0.7)
-    sift = partial(DenseSIFT, damping=2.0, min_size=160)
-    patches = partial(DensePatches, min_size=160)
+    sift = partial(DenseSIFT, min_size=_WORKING_SIZE)
+    patches = partial(DensePatches, min_size=_WORKING_SIZE)
     coarse = (0.5, 0.35, 0.25, 0.18)
     encoders = [
         ("detail", on_sift(sift(12, 6, (1.0, 0.7, 0.5)), position=0.4)),
-        ("texture", on_sift(sift(8, 8, (1.0, 0.5)), pca_dims=64, rotate=True)),
+        ("texture", on_sift(sift(8, 8, (1.0, 0.5)), pca_dims=64, whiten=0.2, rotate=True)),
         ("shape", on_sift(sift(16, 4, coarse), position=1.5)),
         ("pose", on_sift(sift(16, 4, coarse), position=1.5, mirror=False)),
-        ("surface", on_patches(patches(6, 4, (1.0, 0.5)), position=0.4, max_words=256)),
+        (
+            "surface",
+            on_patches(patches(6, 4, (1.0, 0.5)), position=0.4, max_words=256, intra=False),
+        ),
         ("shading", on_patches(patches(6, 2, coarse[1:], color=0.3, brightness=0.0), position=1.5)),
     ]
     return EncoderUnion(encoders, random_state=random_state)
@@ -68,7 +81,7 @@ PRESETS = {
     "dense": Preset(_dense, counts=True, classifier="knn"),
     "fast": Preset(_fast, counts=False, classifier="linear"),
     "accurate": Preset(_accurate, counts=False, classifier="linear"),
-    "pixels": Preset(lambda _: Pixels(), counts=False, classifier="knn", metric="l2"),
+    "pixels": Preset(lambda _: Pixels(), counts=False, classifier="knn", knn={"metric": "l2"}),
 }
 CLASSIFIERS = {"knn": KNN, "nb": NaiveBayes, "linear": LinearClassifier}
 
@@ -94,7 +107,7 @@ def make_model(
             f"Naive Bayes models word counts, but the rows of the {preset} preset are not counts "
             "(a Fisher vector even has negative values). Use linear or knn, or the dense preset."
         )
-    settings = {"metric": chosen.metric} if classifier == "knn" else {}
+    settings = chosen.knn if classifier == "knn" else {}
     return Pipeline(
         [
             ("encode", chosen.encoder(random_state)),

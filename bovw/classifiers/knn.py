@@ -14,10 +14,12 @@ from bovw.classifiers.calibration import SAMPLE_ROWS, cautious_temperature, fit_
 from bovw.classifiers.context import Context, prior_cues
 from bovw.classifiers.distances import METRICS
 from bovw.classifiers.holdout import Holdout
+from bovw.classifiers.hubs import hub_stretch
 from bovw.classifiers.neighbors import nearest, row_lengths
 from bovw.classifiers.rows import Rows, check_counts
 from bovw.classifiers.votes import vote_shares
 
+_VOTERS = (1, 3, 5, 10, 20)
 _CONTEXT = 50  # neighbours beyond the voters that inform the confidence
 
 
@@ -29,12 +31,16 @@ class KNN(Classifier):
 
     Parameters
     ----------
-    n_neighbors : int
-        The number of voters, or all the training rows if they are fewer.
+    n_neighbors : int or "auto"
+        The number of voters, or all the training rows if they are fewer. "auto" takes the number
+        with the best leave-one-out mean per-class accuracy.
     metric : {"cosine", "l1", "l2", "hellinger", "chi2"}
         The last two need rows without negative values.
     weights : {"uniform", "distance"}
         A vote counts 1, or 1 / distance.
+    local_scaling : bool
+        Lengthen distances to the training rows that are near to everything, the hubs. The
+        distances that `kneighbors` gives are then the scaled ones.
     calibrate : bool
         Give probabilities from the distances in a wider neighbourhood, with a temperature fitted
         on leave-one-out scores, in place of shares of the vote. It changes no label.
@@ -46,8 +52,10 @@ class KNN(Classifier):
         The training rows, not copied. Of sparse rows, the CSR values.
     row_columns_, row_starts_ : arrays
         The CSR indices and index pointers of sparse rows; empty for dense rows.
-    labels_, lengths_ : arrays of shape (n_rows,)
-        Each row's place in `classes_`, and its length as the metric sees it.
+    labels_, lengths_, stretch_ : arrays of shape (n_rows,)
+        Each row's place in `classes_`, its length as the metric sees it, and the factor on
+        distances to it.
+    n_neighbors_ : int
     cue_range_, cue_weights_ : arrays of shape (2, 4) and (n_classes + 5,)
         How calibration reads the neighbourhood of a query.
     temperature_ : float
@@ -62,20 +70,23 @@ class KNN(Classifier):
 
     def __init__(
         self,
-        n_neighbors: int = 10,
+        n_neighbors: int | str = 10,
         metric: str = "cosine",
         weights: str = "uniform",
         *,
+        local_scaling: bool = False,
         calibrate: bool = False,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.weights = weights
+        self.local_scaling = local_scaling
         self.calibrate = calibrate
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Keep the rows. In calibration, rows of one of the `groups` are held out together."""
-        check_count("n_neighbors", self.n_neighbors)
+        """Keep the rows. In held-out scores, rows of one of the `groups` are held out together."""
+        if not (choose := self.n_neighbors == "auto"):
+            check_count("n_neighbors", self.n_neighbors)
         check_choice("metric", self.metric, METRICS)
         check_choice("weights", self.weights, ["uniform", "distance"])
         rows, self.labels_ = self._training_rows(X, y, groups)
@@ -89,8 +100,14 @@ class KNN(Classifier):
         self.class_prior_ = np.bincount(self.labels_) / len(self.labels_)
         self.cue_range_, self.cue_weights_ = prior_cues(len(self.classes_))
         self.temperature_ = 1.0
-        if self.calibrate:
-            self._calibrate(rows, groups)
+        self.n_neighbors_ = 1 if choose else int(self.n_neighbors)
+        self.stretch_ = np.ones(len(self.labels_), np.float32)
+        if self.local_scaling or choose or self.calibrate:
+            holdout = Holdout.plan(rows, self.labels_, groups)
+            if self.local_scaling:
+                self.stretch_ = hub_stretch(rows, self.lengths_, METRICS[self.metric], holdout)
+            if choose or self.calibrate:
+                self._learn_from_held_out(rows, holdout)
         return self
 
     def kneighbors(
@@ -105,7 +122,7 @@ class KNN(Classifier):
         """
         check_is_fitted(self)
         check_count("n_neighbors", n_neighbors, optional=True)
-        k = n_neighbors or self.n_neighbors
+        k = n_neighbors or self.n_neighbors_
         if X is not None:
             distances, indices = self._nearest(self._query_rows(X), k)
         else:
@@ -127,43 +144,53 @@ class KNN(Classifier):
     ) -> tuple[np.ndarray, np.ndarray]:
         self._check_sign(queries)
         k = min(k, len(self.labels_))
-        return nearest(queries, self._rows(), self.lengths_, METRICS[self.metric], k, groups)
+        return nearest(
+            queries, self._rows(), self.lengths_, METRICS[self.metric], k, self.stretch_, groups
+        )
 
     def _logits(self, rows: Rows) -> np.ndarray:
-        distances, labels, shares = self._vote(rows)
+        distances, indices = self._nearest(rows, self.n_neighbors_ + _CONTEXT * self.calibrate)
+        shares = self._shares(distances, indices, self.n_neighbors_)
         with np.errstate(divide="ignore"):
             logits = np.log(shares)
         if self.calibrate:
-            context = Context.around(distances, labels, shares)
+            context = self._context(distances, indices)
             logits = context.log_proba(self.cue_range_, self.cue_weights_) / self.temperature_
-        unrelated = np.isclose(distances[:, 0], METRICS[self.metric].unrelated)
-        logits[unrelated | ~shares.any(axis=1)] = np.log(self.class_prior_)
+        unrelated = np.isclose(distances / self.stretch_[indices], METRICS[self.metric].unrelated)
+        logits[unrelated.all(axis=1) | ~shares.any(axis=1)] = np.log(self.class_prior_)
         return logits
 
-    def _vote(
-        self, queries: Rows, groups: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distances and labels of the neighbours, and each class's share of the vote."""
-        k = self.n_neighbors
-        distances, indices = self._nearest(queries, k + _CONTEXT * self.calibrate, groups)
-        labels = self.labels_[indices]
-        shares = vote_shares(distances[:, :k], labels[:, :k], len(self.classes_), self.weights)
-        return distances, labels, shares
+    def _shares(self, distances: np.ndarray, indices: np.ndarray, k: int) -> np.ndarray:
+        """Each class's share of the vote of the `k` nearest."""
+        labels = self.labels_[indices[:, :k]]
+        return vote_shares(distances[:, :k], labels, len(self.classes_), self.weights)
 
-    def _calibrate(self, rows: Rows, groups: ArrayLike | None) -> None:
-        holdout = Holdout.plan(rows, self.labels_, groups)
-        sample = holdout.sample(SAMPLE_ROWS)
+    def _context(self, distances: np.ndarray, indices: np.ndarray) -> Context:
+        near = slice(self.n_neighbors_ + _CONTEXT)
+        shares = self._shares(distances, indices, self.n_neighbors_)
+        return Context.around(distances[:, near], self.labels_[indices[:, near]], shares)
+
+    def _learn_from_held_out(self, rows: Rows, holdout: Holdout) -> None:
+        """Choose the number of voters and calibrate, from one search among the training rows."""
+        sample, most = holdout.sample(SAMPLE_ROWS), max(self.n_neighbors_, *_VOTERS) + _CONTEXT
         if not len(sample):
-            context = Context.around(*self._vote(rows[:SAMPLE_ROWS]))
-            scores = context.log_proba(self.cue_range_, self.cue_weights_)
-            self.temperature_ = cautious_temperature(scores)
+            if self.calibrate:
+                context = self._context(*self._nearest(rows[:SAMPLE_ROWS], most))
+                scores = context.log_proba(self.cue_range_, self.cue_weights_)
+                self.temperature_ = cautious_temperature(scores)
             return
         queries = rows if len(sample) == rows.shape[0] else rows[sample]
-        context = Context.around(*self._vote(queries, (holdout.groups[sample], holdout.groups)))
+        found = self._nearest(queries, most, (holdout.groups[sample], holdout.groups))
         labels, images = self.labels_[sample], holdout.count_groups(sample)
-        self.cue_range_, self.cue_weights_ = context.fit_cues(labels, images)
-        scores = context.log_proba(self.cue_range_, self.cue_weights_)
-        self.temperature_ = fit_temperature(scores, labels, images)
+        if self.n_neighbors == "auto":
+            rarity = 1 / np.bincount(labels)[labels]
+            right = [rarity @ (self._shares(*found, k).argmax(axis=1) == labels) for k in _VOTERS]
+            self.n_neighbors_ = _VOTERS[np.argmax(right)]
+        if self.calibrate:
+            context = self._context(*found)
+            self.cue_range_, self.cue_weights_ = context.fit_cues(labels, images)
+            scores = context.log_proba(self.cue_range_, self.cue_weights_)
+            self.temperature_ = fit_temperature(scores, labels, images)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -25,15 +25,18 @@ def nearest(
     lengths: np.ndarray,
     metric: Metric,
     k: int,
+    stretch: np.ndarray,
     groups: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distances and numbers of each query's `k` nearest rows; of equals, the earlier first.
 
-    An empty row and one with features are infinitely far apart. So are a query and a row of the
-    same group, given the `groups` of the queries and of the rows.
+    Distances to each row are multiplied by its `stretch`. An empty row and one with features are
+    infinitely far apart. So are a query and a row of the same group, given the `groups` of the
+    queries and of the rows.
     """
     query_groups, row_groups = groups or (np.full(queries.shape[0], -1), np.arange(rows.shape[0]))
     scales, step, cosine = _reciprocal(lengths), _step(rows), metric.term == PRODUCT
+    factors = (stretch ** (2 if metric.finish is np.sqrt else 1)).astype(np.float32)
 
     def block(part: slice) -> tuple[np.ndarray, np.ndarray]:
         asked = metric.tile(queries[part])
@@ -43,7 +46,7 @@ def nearest(
         found = np.zeros((len(asked), k), np.int64)
         for start in range(0, rows.shape[0], step):
             sums = pair_sums(metric.term, metric.tile(rows[start : start + step]), panels)
-            _keep_nearest(sums, start, cosine, *sides, best, found)
+            _keep_nearest(sums, start, cosine, *sides, factors, best, found)
         return metric.finish(best.astype(float)), found
 
     distances, indices = zip(*map_blocks(block, queries.shape[0], _QUERIES), strict=True)
@@ -71,6 +74,7 @@ def _keep_nearest(
     query_groups: np.ndarray,
     row_scales: np.ndarray,
     row_groups: np.ndarray,
+    row_factors: np.ndarray,
     best: np.ndarray,
     found: np.ndarray,
 ) -> None:
@@ -88,7 +92,7 @@ def _keep_nearest(
             for query in range(len(best)):
                 sums[line, query] = np.float32(1) - sums[line, query] * query_scales[query] * scale
         for query in range(len(best)):
-            distance = sums[line, query]
+            distance = sums[line, query] * row_factors[row]
             if distance >= worst[query]:
                 continue
             if (scale == 0) != (query_scales[query] == 0) or row_groups[row] == query_groups[query]:

@@ -28,11 +28,13 @@ def command(file: File, format: options.Report = options.ReportFormat.table) -> 
 
 
 def _contents(held: Any) -> dict[str, Any]:
-    from bovw import Vocabulary
     from bovw.cli.work import parts
+    from bovw.vocabulary import Vocabulary, VocabularySet
 
     if isinstance(held, Vocabulary):
         return _vocabulary(held) | {"settings": held.settings}
+    if isinstance(held, VocabularySet):
+        return _vocabulary(held)
     facts: dict[str, Any] = {"steps": dict(_steps(held))}
     encoders = [part for part in parts(held) if hasattr(part, "vocabulary_")]
     if len(encoders) == 1:
@@ -45,6 +47,8 @@ def _contents(held: Any) -> dict[str, Any]:
 
 
 def _vocabulary(vocabulary: Any) -> dict[str, Any]:
+    if hasattr(vocabulary, "members"):
+        return {"words": vocabulary.n_words, "vocabularies": len(vocabulary.members)}
     return {
         "words": vocabulary.n_words,
         "dimensions": vocabulary.n_dims,

@@ -54,7 +54,7 @@ class Encoder(StreamingEncoder):
         is as wide as the descriptors' root-mean-square distance from their mean.
     kmeans : "minibatch" or "lloyd"
     max_descriptors : int or None
-        The size of the sample. None means 100 a word, and from 30,000 to 500,000.
+        The size of the sample. None means 50 a word, and from 30,000 to 500,000.
     soft_neighbors : int
         Share each descriptor between this many nearest words.
     mirror, rotate : bool
@@ -162,8 +162,8 @@ class Encoder(StreamingEncoder):
         if not isinstance(self.vocabulary, Vocabulary | None):
             raise BovwError(
                 "vocabulary must be one Vocabulary: a fitted encoder's vocabulary_, or bovw.load() "
-                f"of a vocabulary file. This is a {type(self.vocabulary).__name__}. (Those of the "
-                "accurate preset come as a tuple, which only that preset takes.)"
+                f"of a vocabulary file. This is a {type(self.vocabulary).__name__}. A VocabularySet "
+                "is for an EncoderUnion, as in --preset accurate."
             )
         extractor = self.resolved_extractor()
         extractor.check_parameters()
@@ -192,7 +192,7 @@ class Encoder(StreamingEncoder):
     def _learn(self, images: Sequence[Any]) -> Vocabulary:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         extractor, wanted = self.resolved_extractor(), self.n_words or self.max_words
-        size = self.max_descriptors or max(wanted, min(max(100 * wanted, 30_000), 500_000))
+        size = self.max_descriptors or max(wanted, min(max(50 * wanted, 30_000), 500_000))
         label = self._label("Sampling descriptors")
         views = [symmetry.of(image) for symmetry, image in zip(cycle(self._symmetries()), images)]
         sample = sample_descriptors(extractor, views, size, rng, self.n_jobs, label)

@@ -17,7 +17,7 @@ from bovw.encoding.base import Encoder
 from bovw.encoding.block_weights import learn_block_weights, sample_rows
 from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.images.kept import keep
-from bovw.vocabulary import Vocabulary
+from bovw.vocabulary import VocabularySet
 
 
 class EncoderUnion(StreamingEncoder):
@@ -31,8 +31,8 @@ class EncoderUnion(StreamingEncoder):
         Their parameters can be set as `name__parameter`. All should read images, not descriptors.
     n_words : int or None
         Replaces that parameter of every encoder.
-    vocabulary : sequence of Vocabulary, or None
-        One for each encoder: the `vocabulary_` of a fitted union.
+    vocabulary : VocabularySet or None
+        The `vocabulary_` of a fitted union.
     weigh : bool
         Learn the weights when `fit` is given labels. Otherwise they are equal.
     max_bytes : int or None
@@ -42,6 +42,7 @@ class EncoderUnion(StreamingEncoder):
 
     Attributes
     ----------
+    vocabulary_ : VocabularySet
     encoders_ : list of fitted encoders
     weights_ : array of shape (n_encoders,)
         The factor on each encoder's columns. The squares sum to 1.
@@ -51,7 +52,7 @@ class EncoderUnion(StreamingEncoder):
         self,
         encoders: Sequence[tuple[str, Encoder]],
         n_words: int | None = None,
-        vocabulary: Sequence[Vocabulary] | None = None,
+        vocabulary: VocabularySet | None = None,
         *,
         weigh: bool = True,
         max_bytes: int | None = 6 * 2**30,
@@ -82,13 +83,13 @@ class EncoderUnion(StreamingEncoder):
         return super().set_params(**parameters)
 
     @property
-    def vocabulary_(self) -> tuple[Vocabulary, ...]:
-        return tuple(encoder.vocabulary_ for encoder in self.encoders_)
+    def vocabulary_(self) -> VocabularySet:
+        return VocabularySet(tuple(encoder.vocabulary_ for encoder in self.encoders_))
 
-    def use_vocabulary(self, vocabulary: Sequence[Vocabulary]) -> Self:
+    def use_vocabulary(self, vocabulary: VocabularySet) -> Self:
         """Take these vocabularies, with the extractors and settings that they were built with."""
         self.set_params(vocabulary=vocabulary, n_words=None)._check_parameters()
-        for (_, encoder), its_own in zip(self.encoders, vocabulary, strict=True):
+        for (_, encoder), its_own in zip(self.encoders, vocabulary.members, strict=True):
             encoder.use_vocabulary(its_own).set_params(vocabulary=None)
         return self
 
@@ -132,7 +133,7 @@ class EncoderUnion(StreamingEncoder):
         if not self.encoders or not all(isinstance(e, Encoder) for _, e in self.encoders):
             raise BovwError("encoders must be a list of (name, BagOfWords, VLAD or FisherVector).")
         given, count = self.vocabulary, len(self.encoders)
-        if given is not None and (not isinstance(given, Sequence) or len(given) != count):
+        if given is not None and len(getattr(given, "members", ())) != count:
             raise BovwError(
                 f"These {count} encoders need {count} vocabularies. Build them with the same "
                 "preset, as in: bovw build-vocabulary --preset accurate"
@@ -156,7 +157,9 @@ class EncoderUnion(StreamingEncoder):
                 random_state=seed,
                 n_words=self.n_words or encoder.n_words,
                 max_words=max(1, int(encoder.max_words * share_of_words)),
-                vocabulary=self.vocabulary[index] if self.vocabulary else encoder.vocabulary,
+                vocabulary=self.vocabulary.members[index]
+                if self.vocabulary
+                else encoder.vocabulary,
             )._check_parameters()
         tracked = track(encoders, len(encoders), self._label("Learning words"))
         return [encoder._fit(images) for encoder in tracked]

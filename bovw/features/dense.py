@@ -52,7 +52,7 @@ class DenseSIFT(GridExtractor):
         scales: Sequence[float] = (1.0, 0.5),
         *,
         root: bool = True,
-        damping: float = 1.0,
+        damping: float = 2.0,
         color: float = 0.0,
         min_size: int | None = None,
         max_side: int | None = 320,

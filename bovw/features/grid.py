@@ -1,7 +1,7 @@
 """What the extractors that work on a regular grid share: rescaled copies, and where patches lie."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -46,7 +46,7 @@ class GridExtractor(Extractor):
         copies = _copy_sizes(size, zoom, tuple(self.scales), patch_size)
         positions, sizes, angles = _layout(size, copies, patch_size, step)
         descriptors, start = np.empty((len(positions), n_dims), np.float32), 0
-        for copy in _rescaled(pixels, copies):
+        for copy in (_rescale(pixels, each) for each in copies):
             ys, xs = (_starts(side, patch_size, step) for side in copy.shape[:2])
             out = descriptors[start : start + len(ys) * len(xs)]
             self._describe_grid(copy, ys.start, xs.start, out.reshape(len(ys), len(xs), n_dims))
@@ -82,16 +82,10 @@ def _layout(size: Size, copies: tuple[Size, ...], patch_size: int, step: int) ->
     return arrays
 
 
-def _rescaled(pixels: np.ndarray, sizes: Sequence[Size]) -> Iterator[np.ndarray]:
-    """Halve while that fits, then interpolate: five times as quick as averaging by area."""
-    octaves = [pixels]
-    for width, height in sizes:
-        while (last := octaves[-1]).shape[1] >= 2 * width and last.shape[0] >= 2 * height:
-            octaves.append(cv2.resize(last, (last.shape[1] // 2, last.shape[0] // 2)))
-        large_enough = [o for o in octaves if o.shape[1] >= width and o.shape[0] >= height]
-        if not large_enough:
-            yield cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC)
-        elif large_enough[-1].shape[:2] == (height, width):
-            yield large_enough[-1]
-        else:
-            yield cv2.resize(large_enough[-1], (width, height))
+def _rescale(pixels: np.ndarray, size: Size) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    if size == (width, height):
+        return pixels
+    # Averaging by area is slower than interpolating, but its descriptors classify better.
+    shrinking = size[0] <= width and size[1] <= height
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)

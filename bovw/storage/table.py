@@ -58,6 +58,7 @@ TYPES = {
     "dense_sift": Storable("bovw.features:DenseSIFT"),
     "precomputed": Storable("bovw.features:Precomputed"),
     "vocabulary": Storable("bovw.vocabulary:Vocabulary", kind="vocabulary"),
+    "vocabulary_set": Storable("bovw.vocabulary:VocabularySet", kind="vocabulary"),
     "bag_of_words": Storable("bovw.encoding:BagOfWords", "vocabulary_"),
     "encoder_union": Storable("bovw.encoding:EncoderUnion", "encoders_ weights_"),
     "dense_patches": Storable("bovw.features:DensePatches"),
@@ -67,7 +68,7 @@ TYPES = {
     "knn": Storable(
         "bovw.classifiers:KNN",
         "classes_ class_prior_ rows_ row_columns_ row_starts_ labels_ lengths_ temperature_ "
-        "cue_range_ cue_weights_ n_features_in_",
+        "n_neighbors_ stretch_ cue_range_ cue_weights_ n_features_in_",
         _COLUMNS,
     ),
     "naive_bayes": Storable("bovw.classifiers:NaiveBayes", f"{_BAYES} temperature_", _COLUMNS),

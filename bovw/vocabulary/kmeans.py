@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import scipy.sparse
 
-from bovw._threads import map_blocks, serial_libraries, thread_count
+from bovw._threads import map_blocks, openmp_threads, serial_libraries, thread_count
 from bovw.vocabulary.affine import Affine
 
 KMEANS = ("minibatch", "lloyd")
@@ -13,6 +13,7 @@ KMEANS = ("minibatch", "lloyd")
 _BATCH = 4096
 _MINIBATCH_PASSES = 3
 _LLOYD_PASSES = 100
+_WORTH_THREADS = 5e9  # multiplications in one pass
 _VARIANCE_FLOOR = 0.05  # of the pooled variance within words
 
 
@@ -25,7 +26,6 @@ def learn_centres(
         return lloyd(points, start, _LLOYD_PASSES, n_jobs)
 
     from sklearn.cluster import MiniBatchKMeans  # here, since prediction does not need it
-    from threadpoolctl import threadpool_limits
 
     model = MiniBatchKMeans(
         n_words,
@@ -38,7 +38,9 @@ def learn_centres(
         compute_labels=False,
         random_state=seed,
     )
-    with serial_libraries, threadpool_limits(thread_count(n_jobs), user_api="openmp"):
+    # OpenMP threads wait by spinning, which on a busy machine costs a small fit many times over.
+    threads = thread_count(n_jobs) if points.size * n_words > _WORTH_THREADS else 1
+    with serial_libraries, openmp_threads(threads):
         return model.fit(points).cluster_centers_
 
 

@@ -11,6 +11,8 @@ from bovw._errors import BovwError
 from bovw.features import Extractor, LocalFeatures, Precomputed
 from bovw.vocabulary.affine import Affine
 
+_SHARPNESS = 10.0
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Vocabulary:
@@ -105,7 +107,7 @@ class Vocabulary:
     def nearest(self, points: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The `count` words nearest each point, and weights that sum to 1 for each point.
 
-        A weight falls with distance as a Gaussian whose variance is that within the words.
+        Weights go as exp(−5 d² / s²), where s² is the mean squared distance d² within words.
         """
         words, scores = self._nearness.top(points, count)
         if count == 1:
@@ -151,7 +153,7 @@ class Vocabulary:
     @cached_property
     def _sharpness(self) -> float:
         variances, priors = self.statistics()
-        return _SOFTNESS / float((priors[:, None] * variances).sum())
+        return _SHARPNESS / float((priors[:, None] * variances).sum())
 
     @cached_property
     def _log_joint(self) -> Affine:
@@ -161,4 +163,15 @@ class Vocabulary:
         return Affine(weights.T, np.log(priors) - 0.5 * constant)
 
 
-_SOFTNESS = 10.0
+@dataclass(frozen=True, eq=False)
+class VocabularySet:
+    """The vocabularies of an `EncoderUnion`, one for each of its encoders."""
+
+    members: tuple[Vocabulary, ...]
+
+    @property
+    def n_words(self) -> int:
+        return sum(member.n_words for member in self.members)
+
+    def __sklearn_clone__(self) -> Self:
+        return self

@@ -22,6 +22,7 @@ import bovw
 from bovw import KNN, VLAD, BagOfWords, DenseSIFT, Pixels, make_model
 from bovw.images.operations import ColorJitter, Flip, QuarterTurn, RandomCrop, Rotate
 from bovw.images.views import TenCrop
+from bovw.vocabulary import VocabularySet
 
 KEPT = Path(__file__).parent / "kept"
 
@@ -33,6 +34,8 @@ def answers(held, images):
             return held.assign(np.eye(held.n_dims)).tolist()
         counts = BagOfWords(vocabulary=held).fit_transform(images)
         return (counts / counts.sum(axis=1, keepdims=True)).astype(float).round(4).tolist()
+    if isinstance(held, VocabularySet):
+        return [answers(member, images)[0] for member in held.members]
     if isinstance(held, bovw.ImageIndex):
         best = [found[0] for found in held.search(images, 1)]
         return [[match.id, round(match.similarity, 4)] for match in best]
@@ -67,6 +70,7 @@ def objects(paths, labels, images):
     }
     return {name: model.fit(paths, labels) for name, model in models.items()} | {
         "vocabulary": models["dense"]["encode"].vocabulary_,
+        "vocabulary_set": models["accurate"]["encode"].vocabulary_,
         "index": bovw.ImageIndex(bovw.SIFT(60), 16).fit(images, ids=[0, 1, 2]),
         "precomputed": bovw.Vocabulary(np.eye(4)[::-1]),
     }
