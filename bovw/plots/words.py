@@ -51,7 +51,8 @@ def plot_words(
     if ax is None:
         size = 1 + 0.5 * n_patches, 0.3 + 0.5 * len(shown)
         ax = plt.subplots(figsize=size, layout="constrained")[1]
-    ax.imshow(sheet, extent=(-0.5, n_patches - 0.5, len(shown) - 0.5, -0.5))
+    extent = -0.5, n_patches - 0.5, len(shown) - 0.5, -0.5
+    ax.imshow(sheet, extent=extent, aspect=(_TILE + 2 * _GAP) / (_TILE + 2))
     ax.set_yticks(range(len(shown)), [f"word {word}" for word in shown])
     ax.set(xticks=[], frame_on=False)
     ax.tick_params(length=0)
