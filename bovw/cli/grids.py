@@ -16,10 +16,10 @@ Grid = dict[str, list[str]]
 _CLASSIFIERS: list[Grid] = [
     {"classifier": ["linear"]},
     {"classifier": ["nb"], "alpha": ["1", "0.1"]},
-    {"classifier": ["knn"], "n_neighbors": ["10", "3"], "metric": ["cosine", "hellinger"]},
+    {"classifier": ["knn"], "metric": ["cosine", "hellinger"]},
 ]
-_DENSE: list[Grid] = [{}, {"max_words": ["1024"]}, {"pyramid_levels": ["1"]}]
-_CLASSIC: list[Grid] = [{}, {"max_words": ["300"]}]
+_DENSE: list[Grid] = [{}, {"max_words": ["256"]}, {"pyramid_levels": ["1"]}]
+_CLASSIC: list[Grid] = [{}, {"max_words": ["400"]}]
 # The earlier of two equal candidates wins, so the quicker presets come first.
 BUILT_IN: dict[str, list[Grid]] = {
     "fast": [{}],

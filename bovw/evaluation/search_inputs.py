@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from bovw._errors import BovwError, UnreadableImageError
 from bovw._threads import runs_locally
+from bovw.encoding.base import Encoder
 from bovw.features import Extractor, ImageTransformer
 from bovw.images import Picture, Recipe, as_images, check_files, load_picture
 from bovw.images.formats import FilePath
@@ -34,13 +35,18 @@ def source_of(model: Pipeline) -> Source:
     if not (readers and runs_locally() and all(isinstance(r, ImageTransformer) for r in readers)):
         return AS_GIVEN
     with suppress(Exception):  # a bad parameter is reported by the fit, under error_score
-        first, *others = (
-            r if isinstance(r, Extractor) else r.resolved_extractor() for r in readers
-        )
-        first.check_parameters()
-        if first.costly and all(map(first.same_as, others)):
+        first, *others = map(_extractor_of, readers)
+        if first is not None and first.costly and all(map(first.same_as, others)):
+            first.check_parameters()
             return Source(str(joblib.hash(first)), first)
     return DECODED
+
+
+def _extractor_of(reader: Any) -> Extractor | None:
+    """The extractor whose features this step accepts in place of images, if there is one."""
+    if isinstance(reader, Encoder) and reader.takes_features():
+        return reader.resolved_extractor()
+    return reader if isinstance(reader, Extractor) else None
 
 
 def _readers(step: Any) -> Iterator[Any]:

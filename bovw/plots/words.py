@@ -66,8 +66,8 @@ def _vocabulary_of(model: Any) -> Vocabulary:
         return _vocabulary_of(model[0])
     if not isinstance(model, Vocabulary):
         raise BovwError(
-            f"This {type(model).__name__} has no vocabulary. Pass a fitted model or encoder that "
-            "has one; of a union of encoders, pass one member."
+            f"Expected a fitted model or encoder with one vocabulary, not {type(model).__name__}. "
+            'Of a union of encoders, pass one, such as model["encode"].encoders_[0].'
         )
     if isinstance(model.extractor, Precomputed):
         raise BovwError("These words come from precomputed descriptors, which show no patches.")

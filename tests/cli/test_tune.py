@@ -10,7 +10,7 @@ import bovw
 from bovw.cli import grids, main
 from bovw.presets import PRESETS
 
-SMALL = ["--grid", "n_words=8,16", "--grid", "max_descriptors=300"]
+SMALL = ["--grid", "n_words=8,16", "--grid", "max_descriptors=300", "--grid", "scales=(0.5,)"]
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_tiny_classes_are_learned_but_not_tested(run, demo_root):
 
 
 def test_a_built_in_candidate_that_fails_is_passed_over(run, monkeypatch):
-    grid = {"n_words": ["999", "8"], "max_descriptors": ["300"]}
+    grid = {"n_words": ["999", "8"], "max_descriptors": ["300"], "scales": ["(0.5,)"]}
     monkeypatch.setattr(grids, "BUILT_IN", {"dense": [grid]})
     status, out, err = run()
     assert (status, err.count("Warning")) == (0, 1)

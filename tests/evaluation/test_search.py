@@ -210,6 +210,7 @@ def test_images_give_the_same_search_and_the_same_model(images):
     union = FeatureUnion([("one", dense), ("other", image_model()["encode"])])
     grids = [
         {"encode__extractor__root": [False, True], "classify": [NaiveBayes()]},
+        {"encode__mirror": [True], "classify": [NaiveBayes()]},
         {"encode": [dense, union], "classify": [NaiveBayes()]},
     ]
     paths, labels = (values[::2] for values in images)
