@@ -53,6 +53,9 @@ def tutorial(train: Paths, labels: Paths, test: Paths, bayes: bool = False) -> n
     return classifier.fit(rows[: len(train)], labels).predict(rows[len(train) :])
 
 
+tutorial_bayes = partial(tutorial, bayes=True)
+
+
 def _dense_root_sift(path: str, step: int, scales: Sequence[float]) -> list[np.ndarray]:
     grey = _grey(path)
     copies = (cv2.resize(grey, None, fx=s, fy=s, interpolation=cv2.INTER_AREA) for s in scales)

@@ -1,0 +1,46 @@
+"""Timing, peak memory and tables."""
+
+import resource
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from time import perf_counter, sleep
+from typing import Any
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    began = perf_counter()
+    result = work()
+    return perf_counter() - began, result
+
+
+def best_time(work: Callable[[], Any], repeats: int = 3) -> float:
+    """The least of several runs, the first of which also warms up."""
+    sleep(0.3)  # the threads of the library that ran last spin for a while
+    return min(timed(work)[0] for _ in range(repeats + 1))
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """The result, and the peak memory in GB, of a call that shares nothing with the others."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, arguments).result()
+
+
+def _with_peak(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Any, float]:
+    result = function(*arguments)
+    if sys.platform == "linux":  # there, getrusage starts from the parent's peak
+        status = Path("/proc/self/status").read_text()
+        return result, int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def duration(seconds: float) -> str:
+    value, unit = (seconds, "s") if seconds >= 0.995 else (1000 * seconds, "ms")
+    return f"{value:.{0 if value >= 99.5 else 1 if value >= 2 else 2}f} {unit}"
