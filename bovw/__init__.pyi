@@ -13,6 +13,7 @@ from .encoding import FisherVector as FisherVector
 from .encoding import TfIdf as TfIdf
 from .evaluation import PipelineSearchCV as PipelineSearchCV
 from .evaluation import evaluate as evaluate
+from .evaluation.explanation import explain as explain
 from .evaluation.robustness import measure_robustness as measure_robustness
 from .features import SIFT as SIFT
 from .features import DensePatches as DensePatches

@@ -20,6 +20,7 @@ COMMANDS = [
     "tune",
     "predict",
     "evaluate",
+    "explain",
     "index",
     "search",
     "info",

@@ -1,11 +1,13 @@
 """`bovw evaluate`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
+from bovw.cli.figures import check_picture_name, save_figure
 from bovw.cli.output import counted, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -13,6 +15,12 @@ if TYPE_CHECKING:
 
 Robustness = Annotated[
     bool, Option("--robustness", help="Also score under rotation, occlusion and other changes.")
+]
+ReportFile = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a report, as one web page.")
+]
+RobustnessPlot = Annotated[
+    Path | None, Option(metavar="FILE.png", help="As --robustness, and draw the result too.")
 ]
 
 _CONFUSIONS_SHOWN = 5
@@ -23,7 +31,9 @@ def command(
     model_file: options.Model,
     data: options.Data,
     format: options.Report = options.ReportFormat.table,
+    report: ReportFile = None,
     robustness: Robustness = False,
+    robustness_plot: RobustnessPlot = None,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
@@ -34,6 +44,7 @@ def command(
 
     model = work.load_model(model_file)
     paths, labels = load_dataset(data, min_classes=1)
+    _check_outputs(report, robustness_plot, [model_file, data, *paths])
     with work.workers(jobs):
         result = evaluate(
             model,
@@ -46,8 +57,18 @@ def command(
         work.report_skipped(result.skipped, len(paths))
         _warn_of_flaws(result)
         stress = None
-        if robustness:
+        if robustness or robustness_plot:
             stress = measure_robustness(model, *_of_known_classes(result), verbose=not quiet)
+    # Files come first, so that they are written even if the reader closes the pipe.
+    if report:
+        from bovw.plots import write_report
+
+        title = f"{model_file.name} on {Path(data).expanduser().resolve().name}"
+        write_report(report, result, model, robustness=stress, title=title)
+    if robustness_plot and stress:
+        from bovw.plots import plot_robustness
+
+        save_figure(plot_robustness(stress), robustness_plot)
     if format == "json":
         print_json(result.to_dict() | ({"robustness": stress.to_dict()} if stress else {}))
         return
@@ -56,6 +77,17 @@ def command(
         say()
         say(stress.caption())
         print_table(stress.rows())
+
+
+def _check_outputs(report: Path | None, plot: Path | None, inputs: list[Any]) -> None:
+    from bovw.cli.work import check_output
+
+    if plot:
+        check_picture_name(plot)
+    for output in filter(None, (report, plot)):
+        check_output(output, inputs)
+    if report and plot and report.expanduser().resolve() == plot.expanduser().resolve():
+        raise BovwError(f"{report}: the report and the plot are the same file. Rename one.")
 
 
 def _of_known_classes(result: "Evaluation") -> tuple[list[str], list[Any]]:

@@ -1,0 +1,120 @@
+"""Where the evidence for a label lies, and which words carry it."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+from bovw._checks import check_count
+from bovw._errors import BovwError
+from bovw.evaluation.explanation import Explanation
+from bovw.images import Picture, load_picture
+from bovw.plots.canvas import AGAINST, FOR, QUIET, SIDE, axes_or_new, cut_patch, show, show_tile
+from bovw.plots.neighbors import neighbors_height, plot_neighbors
+from bovw.plots.text import drawable, image_name, literal
+
+_PATCHES_A_WORD = 3
+_PANEL = 3.5  # inches
+_BAR = 3.0  # the span of the bars, in tiles
+
+
+def plot_explanation(explanation: Explanation, figure: Figure | None = None) -> Figure:
+    """The image, its evidence and its strongest words; for KNN, its neighbours below them."""
+    panels: list[Callable[..., Axes]] = [_plot_image]
+    panels += [plot_evidence] * bool(len(explanation.evidence.shares))
+    panels += [plot_word_evidence] * bool(explanation.top_words())
+    width = _PANEL * (3 if explanation.neighbors else max(2, len(panels)))
+    heights = [_PANEL + 0.1]
+    if explanation.neighbors:
+        heights.append(width * neighbors_height(explanation) + 0.35)
+    figure = plt.figure() if figure is None else figure
+    figure.set_size_inches(width, sum(heights) + 0.25)
+    figure.set_layout_engine("constrained")
+    parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False).ravel()
+    for draw, ax in zip(panels, parts[0].subplots(1, len(panels), squeeze=False)[0], strict=True):
+        draw(explanation, ax=ax).set_anchor("N")
+    if explanation.neighbors:
+        plot_neighbors(explanation, ax=parts[1].subplots())
+    title = _headline(explanation)
+    figure.suptitle(title, fontsize=15, **literal(title))
+    if explanation.notes:
+        figure.supxlabel("\n".join(explanation.notes), fontsize=9, color=QUIET)
+    return figure
+
+
+def plot_evidence(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
+    """The image in grey, tinted red where it speaks for the class and blue where against."""
+    ax = axes_or_new(ax, 5, 5)
+    pixels, size = load_picture(explanation.image, SIDE)
+    grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    heat = evidence_map(explanation, grey.shape)
+    heat = (heat / (np.quantile(abs(heat), 0.995) or abs(heat).max() or 1)).clip(-1, 1)[..., None]
+    tint = 1 + abs(heat) * (np.where(heat > 0, to_rgb(FOR), to_rgb(AGAINST)) - 1)
+    show(ax, Picture((tint * (125 + grey[..., None] * (130 / 255))).astype(np.uint8), size))
+    ax.set_title("Evidence: red for, blue against", fontsize=11)
+    return ax
+
+
+def evidence_map(explanation: Explanation, shape: tuple[int, ...]) -> np.ndarray:
+    """Each patch's share spread over its square, on (height, width) pixels. Nothing is lost."""
+    evidence, limits = explanation.evidence, np.array(shape[::-1])
+    zoom = limits / explanation.image_size
+    centres, reach = evidence.positions * zoom, evidence.sizes[:, None] * zoom / 2
+    low = np.rint(centres - reach).astype(int).clip(0, limits - 1)
+    high = np.rint(centres + reach).astype(int).clip(low + 1, limits)
+    density = evidence.shares / (high - low).prod(axis=1)
+    corners = np.zeros(np.add(shape, 1))
+    for rows, columns, sign in ((low, low, 1), (low, high, -1), (high, low, -1), (high, high, 1)):
+        np.add.at(corners, (rows[:, 1], columns[:, 0]), sign * density)
+    heat = corners.cumsum(axis=0).cumsum(axis=1)[:-1, :-1]
+    # Enough to hide the plaid that overlapping squares on a grid would make.
+    blur = max(max(shape) / 80, 0.6 * np.quantile(reach, 0.1) if len(reach) else 0)
+    return cv2.GaussianBlur(heat, (0, 0), blur, borderType=cv2.BORDER_REFLECT)
+
+
+def plot_word_evidence(
+    explanation: Explanation, n_words: int = 8, *, ax: Axes | None = None
+) -> Axes:
+    """A row for each of the strongest words: some of its patches in the image, and its share."""
+    check_count("n_words", n_words)
+    if not (words := explanation.top_words(n_words)):
+        raise BovwError("No words bear on this score: the model uses pixels, or found no features.")
+    ax, picture = axes_or_new(ax, 5, 0.6 * len(words) + 0.5), load_picture(explanation.image, SIDE)
+    shares = np.array([word.share for word in words])
+    scale = _BAR / np.ptp([0, *shares])
+    zero = _PATCHES_A_WORD - 0.3 - scale * min(0, shares.min())
+    for row, word in enumerate(words):
+        for column, frame in enumerate(word.patches[:_PATCHES_A_WORD]):
+            show_tile(ax, cut_patch(picture, frame), column, row, 0.92)
+        place = zero + scale * max(0, word.share) + 0.12
+        ax.text(place, row, f"{word.share:+.2g}", va="center", fontsize=8, color=QUIET)
+    colors = [FOR if share > 0 else AGAINST for share in shares]
+    ax.barh(range(len(words)), shares * scale, 0.45, left=zero, color=colors)
+    ax.set_yticks(range(len(words)), [f"word {word.number}" for word in words], fontsize=9)
+    ax.set(xlim=(-0.5, _PATCHES_A_WORD + _BAR + 1.4), ylim=(len(words) - 0.5, -0.5))
+    ax.set(xticks=[], frame_on=False, aspect="equal", anchor="N")
+    ax.tick_params(length=0)
+    ax.set_title("Strongest words", fontsize=11)
+    return ax
+
+
+def _plot_image(explanation: Explanation, *, ax: Axes) -> Axes:
+    name = drawable(image_name(explanation.image, "Image"), 32)
+    show(ax, load_picture(explanation.image, SIDE))
+    ax.set_title(name, fontsize=11, **literal(name))
+    return ax
+
+
+def _headline(explanation: Explanation) -> str:
+    title = drawable(explanation.label)
+    if explanation.probability is not None:
+        title += f" ({explanation.probability:.1%})"
+    if explanation.against is not None:
+        title += f" against {drawable(explanation.against)}"
+    if explanation.prediction != explanation.label:
+        title += f"\nbut the model says {drawable(explanation.prediction)}"
+    return title

@@ -1,0 +1,73 @@
+"""One image as a model sees it: its keypoints, and its histogram of words."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from bovw._checks import check_count
+from bovw.features import Extractor
+from bovw.images import load_picture
+from bovw.plots.canvas import SIDE, axes_or_new, show
+from bovw.plots.words import _vocabulary_of
+
+
+def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None = None) -> Axes:
+    """A dot at each patch, and for up to `most` of them a circle with its size and direction.
+
+    `model` is an extractor, or a fitted model, encoder or `Vocabulary`. With those, a patch has
+    the colour of its word, as in `plot_histogram`.
+    """
+    check_count("most", most, least=0)
+    if isinstance(model, Extractor):
+        features = model.fit([image]).describe(image)
+        colors = np.tile([1, 0.83, 0, 1], (len(features), 1))
+    else:
+        features, words, _ = _find_words(model, image)
+        colors = _colors(words)
+    ax = axes_or_new(ax, 5, 5)
+    show(ax, load_picture(image, SIDE))
+    x, y = features.positions.T
+    ax.scatter(x, y, s=5, c=colors, linewidths=0)
+    chosen = np.random.default_rng(0).permutation(len(features))[:most]
+    _draw_frames(ax, features[chosen], colors[chosen])
+    circled = f", {len(chosen):,} circled" * (0 < len(chosen) < len(features))
+    ax.set_title(f"{len(features):,} patches{circled}")
+    return ax
+
+
+def plot_histogram(model: Any, image: Any, *, ax: Axes | None = None) -> Axes:
+    """How many of the image's patches are nearest to each word of a fitted `model`."""
+    _, words, n_words = _find_words(model, image)
+    ax = axes_or_new(ax, 7, 3)
+    present, counts = np.unique(words, return_counts=True)
+    colors = _colors(present)
+    ax.bar(present, counts, 0.8, color=colors, edgecolor=colors, linewidth=0.8, snap=False)
+    ax.set(xlim=(-1, n_words), xlabel="Word", ylabel="Patches")
+    ax.set_title(f"{len(present):,} of {n_words:,} words")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _find_words(model: Any, image: Any) -> tuple[Any, np.ndarray, int]:
+    vocabulary = _vocabulary_of(model)
+    features = vocabulary.extractor.describe(image)
+    return features, vocabulary.nearest(vocabulary.project(features))[0][:, 0], vocabulary.n_words
+
+
+def _colors(words: np.ndarray) -> np.ndarray:
+    return colormaps["turbo"](0.1 + 0.85 * (words * 0.618034 % 1))  # neighbours far apart
+
+
+def _draw_frames(ax: Axes, features: Any, colors: np.ndarray) -> None:
+    centres, sizes, angles = features.positions, features.sizes, np.radians(features.angles)
+    style: dict[str, Any] = {"edgecolors": colors, "facecolors": "none", "linewidths": 0.8}
+    placed: dict[str, Any] = {"offsets": centres, "offset_transform": ax.transData}
+    ax.add_collection(EllipseCollection(sizes, sizes, 0, units="xy", **placed, **style), False)
+    tips = centres + sizes[:, None] / 2 * np.column_stack([np.cos(angles), np.sin(angles)])
+    ax.add_collection(LineCollection(list(np.stack([centres, tips], axis=1)), **style), False)
