@@ -10,8 +10,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import chain
+from math import inf
+from numbers import Integral
 from time import perf_counter
 from typing import TypeVar
 
@@ -21,15 +23,19 @@ import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller lis
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
+from bovw._errors import BovwError
 from bovw._progress import track
+from bovw._remote import in_dask_task, map_batches
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _BATCH_SECONDS = 0.02  # long enough to hide the hand-over, short enough to stop promptly
 _LARGEST_BATCH = 32
+_TRIVIAL_SECONDS = 0.001  # starting and joining threads would cost about as much as it saved
 
 _worker = threading.local()
+_seconds_an_image: dict[str, float] = {}  # what each kind of task took when it last ran
 _cpu_count = cache(joblib.cpu_count)
 _libraries = cache(lambda api: ThreadpoolController().select(user_api=api))
 
@@ -45,7 +51,7 @@ class _SerialLibraries:
             os.register_at_fork(after_in_child=self._new_lock)
 
     def _new_lock(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # the collector may end an abandoned generator in here
 
     def __enter__(self) -> None:
         with self._lock:
@@ -73,6 +79,7 @@ def openmp_threads(count: int) -> AbstractContextManager[object]:
 
 def thread_count(n_jobs: int | None = None) -> int:
     """The threads to use: `n_jobs`, or by default every core that no outer loop has taken."""
+    _check_jobs(n_jobs)
     if getattr(_worker, "busy", False):
         return 1
     backend, configured = get_active_backend()
@@ -80,16 +87,28 @@ def thread_count(n_jobs: int | None = None) -> int:
         n_jobs = configured
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
+    return max(1, _free_cores(nested=bool(backend.nesting_level)) + 1 + (n_jobs or -1))
+
+
+def _check_jobs(n_jobs: object) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise BovwError(f"n_jobs must be a number of threads, or None for all, not {n_jobs!r}.")
+
+
+def _free_cores(nested: bool) -> int:
+    # The threads of an outer loop all see the same environment, so it cannot give their share.
+    if in_dask_task() or (nested and threading.current_thread() is not threading.main_thread()):
+        return 1
     share = os.environ.get("OMP_NUM_THREADS", "")  # an outer joblib loop sets it in its workers
     if share.isdecimal():
-        cores = min(int(share), _cpu_count())
-    else:
-        cores = 1 if backend.nesting_level else _cpu_count()
-    return max(1, cores + 1 + (n_jobs or -1))
+        return min(int(share), _cpu_count())
+    return 1 if nested else _cpu_count()
 
 
 def runs_locally() -> bool:
     """Whether per-image work stays in this process, as it does unless joblib is told otherwise."""
+    if getattr(_worker, "busy", False) or in_dask_task():  # it would wait for its own worker
+        return True
     return getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
 
 
@@ -114,45 +133,39 @@ def map_images(
     The work runs on threads, or on the joblib back end that the user has chosen, so `function`
     must pickle and return its result. A `label` shows a progress bar.
     """
-    if runs_locally():
-        batches = _local_batches(function, images, thread_count(n_jobs))
+    threads = thread_count(n_jobs)
+    if runs_locally() or not len(images):
+        batches = _local_batches(function, images, threads)
     else:
-        batches = _remote_batches(function, images, n_jobs)
+        batches = map_batches(partial(_run_batch, function), images, n_jobs)
     return track(chain.from_iterable(batches), len(images), label)
 
 
 def _local_batches(
     function: Callable[[T], R], images: Sequence[T], threads: int
 ) -> Iterator[list[R]]:
-    size = 1
+    kind = getattr(getattr(function, "func", function), "__qualname__", "")
+    start, size, stopped = 0, 1, threading.Event()
 
-    def batches() -> Iterator[Sequence[T]]:
-        start = 0
-        while start < len(images):
-            stop = start + size
-            yield images[start:stop]
-            start = stop
+    def batches(until: float = inf) -> Iterator[Sequence[T]]:
+        nonlocal start
+        while start < len(images) and perf_counter() < until:
+            first, start = start, start + size
+            yield images[first:start]
 
     def run(batch: Sequence[T]) -> list[R]:
         nonlocal size
         began = perf_counter()
-        results = [function(image) for image in batch]
-        each = (perf_counter() - began) / len(batch) + 1e-9
+        results = [function(image) for image in batch if not stopped.is_set()]
+        each = _seconds_an_image[kind] = (perf_counter() - began) / len(batch) + 1e-9
         size = max(1, min(int(_BATCH_SECONDS / each), 2 * len(batch), _LARGEST_BATCH))
         return results
 
     with serial_libraries:
-        yield from _on_threads(run, batches(), min(threads, len(images)))
-
-
-def _remote_batches(
-    function: Callable[[T], R], images: Sequence[T], n_jobs: int | None
-) -> Iterator[list[R]]:
-    workers = n_jobs or get_active_backend()[1] or -1
-    yield from joblib.Parallel(workers, return_as="generator")(
-        joblib.delayed(_run_batch)(function, images[start : start + _LARGEST_BATCH])
-        for start in range(0, len(images), _LARGEST_BATCH)
-    )
+        if _seconds_an_image.get(kind, inf) * len(images) < _TRIVIAL_SECONDS:
+            # These images may be larger than the last ones: if so, threads take the rest.
+            yield from _on_threads(run, batches(perf_counter() + 2 * _TRIVIAL_SECONDS), 1)
+        yield from _on_threads(run, batches(), min(threads, len(images) - start), stopped.set)
 
 
 def _run_batch(function: Callable[[T], R], batch: Sequence[T]) -> list[R]:
@@ -160,7 +173,14 @@ def _run_batch(function: Callable[[T], R], batch: Sequence[T]) -> list[R]:
         return [function(image) for image in batch]
 
 
-def _on_threads(function: Callable[[T], R], tasks: Iterable[T], threads: int) -> Iterator[R]:
+def _on_threads(
+    function: Callable[[T], R],
+    tasks: Iterable[T],
+    threads: int,
+    stop: Callable[[], None] = lambda: None,
+) -> Iterator[R]:
+    """Yield the results in order. `stop` tells running tasks that theirs are not wanted."""
+
     def run(task: T) -> R:
         with _as_worker():
             return function(task)
@@ -178,6 +198,7 @@ def _on_threads(function: Callable[[T], R], tasks: Iterable[T], threads: int) ->
         while waiting:
             yield waiting.popleft().result()
     finally:
+        stop()
         pool.shutdown(cancel_futures=True)
 
 

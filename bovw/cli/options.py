@@ -38,6 +38,10 @@ Jobs = Annotated[
     int | None,
     Option("--jobs", "-j", min=1, metavar="N", help="Threads.", show_default="all cores"),
 ]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Read and encode the images on this Dask scheduler's workers."),
+]
 SkipUnreadable = Annotated[
     bool, Option("--skip-unreadable", help="List missing or damaged images, and go on.")
 ]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,41 @@ from bovw.cli.output import counted, note, warn
 from bovw.images import check_files, content_hash, find_unreadable, load_dataset
 from bovw.storage import check_writable, load, read_metadata
 
+_CONNECT_SECONDS = 5  # Dask's own 30 s is a long wait to learn of a typing mistake
 
-def workers(jobs: int | None) -> AbstractContextManager[Any]:
-    """Run the block on `--jobs` threads, without storing that number in any model."""
-    return joblib.parallel_config(n_jobs=jobs) if jobs else joblib.parallel_config()
+
+@contextmanager
+def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[None]:
+    """Run the block on `--jobs` threads and `--scheduler`, without storing either in any model."""
+    settings: dict[str, Any] = {"n_jobs": jobs} if jobs else {}
+    with ExitStack() as stack:
+        if scheduler is not None:
+            settings |= {"backend": "dask", "client": stack.enter_context(_cluster(scheduler))}
+        stack.enter_context(joblib.parallel_config(**settings))
+        yield
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Any]:
+    """A client of the Dask scheduler at `address`, once that has a worker."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise BovwError("--scheduler needs Dask. Install it: pip install distributed") from error
+    if not address.strip():
+        raise BovwError("--scheduler is empty. Give an address such as tcp://HOST:8786.")
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BovwError(
+            f"{address}: no Dask scheduler answers there. Give the address that `dask scheduler` "
+            "prints, such as tcp://HOST:8786."
+        ) from error
+    with client:
+        if not client.nthreads():
+            note(f"Waiting for a worker. Start one with: dask worker {address}")
+            client.wait_for_workers(1)
+        yield client
 
 
 def bar(label: str, quiet: bool) -> str | None:

@@ -1,0 +1,198 @@
+"""Per-image work in other processes: on Dask, or on any other joblib back end.
+
+The function, which holds the fitted model, is pickled once and named by its hash. A worker unpacks
+it once and keeps it. Dask's scheduler imports this module too, so it stays light.
+"""
+
+import hashlib
+import pickle
+import sys
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, chdir, contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import joblib
+import numpy as np
+from joblib.parallel import get_active_backend
+
+from bovw._errors import BovwError
+
+_LARGEST_BATCH = 32
+_BATCH_BYTES = 2**22  # images that are passed as pixels travel in smaller batches
+_BATCHES_A_WORKER = 4  # sent and not yet consumed, which bounds the client's memory
+_KEPT_FUNCTIONS = 4
+
+_on_cluster: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()  # by back end
+_unpacked: dict[str, Callable[[Any], Any]] = {}
+_unpacking = threading.Lock()
+
+
+class _Job(NamedTuple):
+    name: str  # of the function
+    folder: str  # where the client's relative paths start
+
+
+def in_dask_task() -> bool:
+    try:
+        sys.modules["distributed"].get_worker()
+    except (KeyError, AttributeError, ValueError):  # not imported, being imported, or no worker
+        return False
+    return True
+
+
+def map_batches(
+    function: Callable[[Sequence[Any]], Any], images: Sequence[Any], n_jobs: int | None
+) -> Iterator[Any]:
+    """Yield `function(batch)` for consecutive batches of `images`, from joblib's back end."""
+    backend, configured = get_active_backend()
+    packed = _pack(function)
+    job = _Job(hashlib.sha256(packed).hexdigest(), str(Path.cwd()))
+    if hasattr(backend, "client"):
+        answers = _on_dask(backend, job, packed, images)
+    else:
+        answers = _on_joblib(n_jobs or configured or -1, job, packed, images)
+    return map(_result, answers)
+
+
+def _pack(value: object) -> bytes:
+    """Classes from a script or a notebook go by value. Dask does not look inside bytes."""
+    return pickle.dumps(joblib.wrap_non_picklable_objects(value, keep_wrapper=False))
+
+
+def _result(answer: bytes) -> Any:
+    if isinstance(result := pickle.loads(answer), BovwError):
+        raise result
+    return result
+
+
+def _batches(images: Sequence[Any], workers: int) -> Iterator[bytes]:
+    largest = min(_LARGEST_BATCH, -(-len(images) // (_BATCHES_A_WORKER * workers)))
+    start, size = 0, 1
+    while start < len(images):
+        yield (batch := _pack(images[start : start + size]))
+        start += size
+        size = max(1, min(size * _BATCH_BYTES // len(batch), largest))
+
+
+def _on_joblib(n_jobs: int, job: _Job, packed: bytes, images: Sequence[Any]) -> Iterator[bytes]:
+    """Work in rounds, since joblib's own generator piles up results for a slow consumer."""
+    workers = joblib.effective_n_jobs(n_jobs)
+    shared = np.frombuffer(packed, np.uint8)  # joblib hands over a large array as one mapped file
+    tasks = (joblib.delayed(_work)(job, shared, batch) for batch in _batches(images, workers))
+    with joblib.Parallel(n_jobs, batch_size=1) as parallel:
+        while some := list(islice(tasks, 2 * _BATCHES_A_WORKER * workers)):
+            yield from parallel(some)
+
+
+def _on_dask(backend: Any, job: _Job, packed: bytes, images: Sequence[Any]) -> Iterator[bytes]:
+    """Use the back end's client itself: what joblib scatters is lost if its worker dies."""
+    waiting: deque[Any] = deque()
+    with _cluster_faults():
+        workers = max(1, backend.effective_n_jobs(-1))
+        submit = partial(_submit, backend)
+        function = _recall(
+            _on_cluster.setdefault(backend, {}),
+            job.name,
+            # As a task, it stays with the scheduler, which can give it to a new worker.
+            lambda: submit(bytes, packed),
+        )
+        try:
+            for batch in _batches(images, workers):
+                waiting.append(submit(partial(_work, job), function, batch))
+                if len(waiting) >= _BATCHES_A_WORKER * workers:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            waiting.clear()  # cancels them, even while a traceback keeps this frame
+
+
+def _submit(backend: Any, *call: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return backend.client.submit(*call, **backend.submit_kwargs | {"pure": False})
+
+
+@contextmanager
+def _cluster_faults() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise ChildProcessError(
+            "Several Dask workers died in turn on the same images. See their logs: they may need "
+            "more memory, or fewer threads."
+        ) from error
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise ConnectionError(
+            "The Dask scheduler has gone, or has cancelled the work. Check it and start again."
+        ) from error
+
+
+def _recall(recent: dict[str, Any], name: str, make: Callable[[], Any]) -> Any:
+    """`recent[name]`, made if need be. Only the last few that were asked for are kept."""
+    value = recent[name] = recent.pop(name) if name in recent else make()
+    for old in list(recent)[:-_KEPT_FUNCTIONS]:
+        recent.pop(old, None)
+    return value
+
+
+def _work(job: _Job, packed: Any, batch: bytes) -> bytes:
+    with _unpacking:
+        function = _recall(_unpacked, job.name, lambda: pickle.loads(packed))
+    with _working_folder.at(job.folder):
+        try:
+            return _pack(function(pickle.loads(batch)))
+        except BovwError as error:  # no fault of the worker's, so nothing for its log
+            return _pack(error)
+
+
+class _WorkingFolder:
+    """Gives relative paths, wherever in a task they lie, the meaning that they have on the client.
+
+    A process has one working folder, so tasks that need different ones take turns.
+    """
+
+    def __init__(self) -> None:
+        self._turn = threading.Condition()
+        self._users = 0
+        self._folder = ""
+        self._restore = ExitStack()
+
+    @contextmanager
+    def at(self, folder: str) -> Iterator[None]:
+        with self._turn:
+            self._turn.wait_for(lambda: not self._users or self._folder == folder)
+            if not self._users:
+                self._move_to(folder)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._turn:
+                self._users -= 1
+                if not self._users:
+                    self._turn.notify_all()
+                    self._restore.close()
+
+    def _move_to(self, folder: str) -> None:
+        self._folder = folder
+        try:
+            self._restore.enter_context(chdir(folder))
+        except OSError:  # a relative path must then find nothing, rather than some other file
+            self._restore.enter_context(chdir(self._restore.enter_context(TemporaryDirectory())))
+
+
+_working_folder = _WorkingFolder()
