@@ -23,6 +23,7 @@ def command(
     seed: options.Seed = 0,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Learn visual words from images, which need no labels."""
@@ -39,7 +40,7 @@ def command(
     apply_settings(first_step, settings)
     paths = find_images(images)
     work.check_output(output, [*images, *paths])
-    with work.workers(jobs), work.progress(encoder, quiet):
+    with work.workers(jobs, scheduler), work.progress(encoder, quiet):
         paths = [paths[position] for position in work.readable(paths, skip_unreadable, quiet)]
         vocabulary = encoder.fit(paths).vocabulary_
     save(vocabulary, output, {"preset": preset})

@@ -36,6 +36,7 @@ def command(
     robustness_plot: RobustnessPlot = None,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Score a model on labelled images."""
@@ -45,7 +46,7 @@ def command(
     model = work.load_model(model_file)
     paths, labels = load_dataset(data, min_classes=1)
     _check_outputs(report, robustness_plot, [model_file, data, *paths])
-    with work.workers(jobs):
+    with work.workers(jobs, scheduler):
         result = evaluate(
             model,
             paths,

@@ -28,6 +28,7 @@ def command(
     rebuild: Rebuild = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Make images searchable. Run it again to take in new, changed and deleted files."""
@@ -38,7 +39,7 @@ def command(
 
     if format_by_suffix(str(output)):
         raise BovwError(f"{output}: this is the name of an image. Choose one such as photos.bovw.")
-    with locked(output), work.workers(jobs):
+    with locked(output), work.workers(jobs, scheduler):
         index = _open(output, words, rebuild)
         with work.progress(index, quiet):
             sources = other_than(output, images)

@@ -25,6 +25,7 @@ def command(
     format: options.Rows = options.RowFormat.table,
     skip_unreadable: SkipUnreadable = True,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Label images. An unreadable one gets a row with its error, and the exit status is 1."""
@@ -48,7 +49,7 @@ def command(
                 warn(f"{path}: {_NO_FEATURES}.")
             yield _record(path, answer, model.classes_, top)
 
-    with work.workers(jobs):
+    with work.workers(jobs, scheduler):
         if format == "json":
             print_rows(records(), [], format)
         else:

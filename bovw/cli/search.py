@@ -46,6 +46,7 @@ def command(
     sheet: Sheet = None,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Find the indexed images that show the same object or place as each query."""
@@ -63,7 +64,7 @@ def command(
             raise BovwError(f"{sheet}: the sheet's name must end in {', '.join(_SHEET_SUFFIXES)}.")
         indexed = (entry.path for entry in index.contents_.entries)
         work.check_output(sheet, chain([index_file], paths, indexed))
-    with work.workers(jobs):
+    with work.workers(jobs, scheduler):
         paths = [paths[position] for position in work.readable(paths, skip_unreadable, quiet)]
         results = (
             [match for match in matches if match.verified or not verified_only]

@@ -44,6 +44,7 @@ def command(
     seed: options.Seed = 0,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Train a model on labelled images."""
@@ -59,7 +60,7 @@ def command(
         if not augment:
             model.set_params(n_views=0)
     apply_settings(model, settings)
-    with work.workers(jobs):
+    with work.workers(jobs, scheduler):
         paths, labels = work.training_set(data, output, skip_unreadable, quiet, [vocabulary])
         with work.progress(model, quiet):
             model.fit(paths, labels)

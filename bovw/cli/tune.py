@@ -44,6 +44,7 @@ def command(
     seed: options.Seed = 0,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Choose a preset and its parameters by cross-validation, and train the winner."""
@@ -53,7 +54,7 @@ def command(
     from bovw.evaluation.splits import group_copies, split_images
 
     choices = grids.choices(presets or [], grid or [], seed)
-    with work.workers(jobs):
+    with work.workers(jobs, scheduler):
         paths, labels = work.training_set(data, output, skip_unreadable, quiet)
         groups = group_copies(paths, work.bar("Looking for copies", quiet))
         split = split_images(labels, groups, folds, test_size, seed)
