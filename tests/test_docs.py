@@ -1,0 +1,57 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import sys
+import types
+from pathlib import Path
+
+import matplotlib
+import pytest
+from PIL import Image
+
+import bovw
+from bovw.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    photos = bovw.make_demo_dataset("photos", n_train=5, n_test=2, size=96)
+    Image.open(min(photos.glob("test/*/*.png"))).save("new.jpg")
+    script = types.ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", script)
+    for language, code in examples(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), vars(script))
+            continue
+        for line in re.findall(r"^bovw (.*)", code, re.M):
+            with pytest.raises(SystemExit) as stop:
+                main(shlex.split(line, comments=True))
+            assert stop.value.code == 0, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), anchor
+
+
+def test_the_reference_lists_every_public_name():
+    reference = (ROOT / "docs" / "python.md").read_text("utf-8")
+    assert [name for name in bovw.__all__ if not re.search(rf"`{name}\b", reference)] == []
