@@ -50,8 +50,10 @@ def plot_validation_curve(
     ax.set_ylabel(f"validation {_score_name(search, metric).replace('_', ' ')}", parse_math=False)
     ax.grid(alpha=0.25)
     if by:
-        for text in ax.legend(handles, list(lines), title=_short(by)).get_texts():
-            text.set_parse_math(False)
+        # Named afterwards, since Matplotlib 3.9 drops a name that starts with an underscore.
+        legend = ax.legend(handles, ["line"] * len(lines), title=_short(by))
+        for text, name in zip(legend.get_texts(), lines, strict=True):
+            text.set(text=name, parse_math=False)
     return ax
 
 
