@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -22,17 +23,8 @@ _PATH_NAMES = (
 _LABEL_NAMES = ("labels?", "labelname|class(es|name|label)?|categor(y|ies|yname)")
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 100
-_ENCODINGS = [
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp932",
-    "gbk",
-    "cp949",
-]
+# With more code pages to choose from, a few Western labels are often taken for another language.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 class _Header(NamedTuple):
@@ -45,7 +37,7 @@ class _Header(NamedTuple):
 
 def read_manifest(manifest: Path, *, labelled: bool = True) -> dict[str, str]:
     """Each image's path and its label, in the order of the rows. Unless `labelled`, it is ""."""
-    text = _read_text(manifest)
+    text, encoding = _read_text(manifest)
     header = _find_header(manifest, text, labelled)
     folder = str(manifest.parent)
     first: dict[str, tuple[int, str, str]] = {}
@@ -59,10 +51,18 @@ def read_manifest(manifest: Path, *, labelled: bool = True) -> dict[str, str]:
             )
     if not first:
         raise BovwError(f"{manifest}: there are no images below the header. Add a row for each.")
+    accented = sorted({label for *_, label in first.values() if not label.isascii()})
+    if accented and not encoding.lower().startswith("utf"):
+        warnings.warn(
+            f"{manifest} does not record its code page. As {encoding}, it has labels such as "
+            f"{accented[:3]}. If those look wrong, save it as CSV UTF-8.",
+            stacklevel=3,
+        )
     return {path: label for _, path, label in first.values()}
 
 
-def _read_text(manifest: Path) -> str:
+def _read_text(manifest: Path) -> tuple[str, str]:
+    """The text and its encoding."""
     try:
         data = manifest.read_bytes()
     except OSError as error:
@@ -71,15 +71,13 @@ def _read_text(manifest: Path) -> str:
         raise BovwError(f"{manifest}: this is one image. Pass a folder of classes or a manifest.")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise BovwError(f"{manifest}: this is a workbook or an archive. Save as CSV, or unpack it.")
-    if b"\0" not in data:  # UTF-16 would often pass for UTF-8
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig")
-
     import chardet
 
-    guess = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)[
+        "encoding"
+    ]
     try:
-        return data.decode(guess["encoding"] or "utf-8")
+        return data.decode(encoding or "utf-8"), encoding or "utf-8"
     except UnicodeDecodeError:
         raise BovwError(f"{manifest}: its encoding is unknown. Save it as CSV UTF-8.") from None
 

@@ -45,15 +45,22 @@ def test_layouts(read, text):
     [
         ("cp1252", ["crème", "niño"]),
         ("cp1252", ["Käfer", "€5"]),
-        ("cp1250", ["kočka", "żółw"]),
-        ("cp1251", ["кошка", "собака"]),
+        ("cp1252", ["año", "naïve"]),
+        ("utf-8", ["é", "dog"]),
+        ("utf-8", ["кошка", "собака"]),
         ("utf-16", ["猫", "café"]),
         ("utf-16-le", ["cat", "dog"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*code page")
 def test_encodings(read, encoding, labels):
     text = "path;label\r\n" + "".join(f"{n}.png;{label}\r\n" for n, label in enumerate(labels))
     assert [label for _, label in read(text.encode(encoding))] == labels
+
+
+def test_an_inferred_code_page_is_named_with_the_labels_that_it_gave(read):
+    with pytest.warns(UserWarning, match="1252.*'koèka'.*save it as CSV UTF-8"):
+        read("path,label\na.png,kočka\nb.png,pes\n".encode("cp1250"))
 
 
 @pytest.mark.parametrize(
