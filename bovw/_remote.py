@@ -96,7 +96,7 @@ def _on_joblib(n_jobs: int, job: _Job, packed: bytes, images: Sequence[Any]) -> 
 def _on_dask(backend: Any, job: _Job, packed: bytes, images: Sequence[Any]) -> Iterator[bytes]:
     """Use the back end's client itself: what joblib scatters is lost if its worker dies."""
     waiting: deque[Any] = deque()
-    with _cluster_faults():
+    with _cluster_faults(backend.client):
         workers = max(1, backend.effective_n_jobs(-1))
         submit = partial(_submit, backend)
         function = _recall(
@@ -123,9 +123,8 @@ def _submit(backend: Any, *call: Any) -> Any:
 
 
 @contextmanager
-def _cluster_faults() -> Iterator[None]:
+def _cluster_faults(client: Any) -> Iterator[None]:
     from distributed import KilledWorker
-    from distributed.client import ClosedClientError
     from distributed.comm import CommClosedError
 
     try:
@@ -135,7 +134,9 @@ def _cluster_faults() -> Iterator[None]:
             "Several Dask workers died in turn on the same images. See their logs: they may need "
             "more memory, or fewer threads."
         ) from error
-    except (CancelledError, ClosedClientError, CommClosedError) as error:
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
         raise ConnectionError(
             "The Dask scheduler has gone, or has cancelled the work. Check it and start again."
         ) from error

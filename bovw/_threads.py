@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, repeat
 from math import inf
 from numbers import Integral
 from time import perf_counter
@@ -40,6 +40,14 @@ _cpu_count = cache(joblib.cpu_count)
 _libraries = cache(lambda api: ThreadpoolController().select(user_api=api))
 
 
+def _set_blas_threads(counts: Iterable[int]) -> None:
+    # While one thread holds a limit, threadpoolctl ignores the others, and the last of our users to
+    # leave need not be the first who came. The end of an empty limit gives up that hold at once.
+    with _libraries("none").limit():
+        for blas, count in zip(_libraries("blas").lib_controllers, counts, strict=False):
+            blas.set_num_threads(count)
+
+
 class _SerialLibraries:
     """Holds BLAS and OpenCV at one thread. Both settings are process-wide, so users are counted."""
 
@@ -57,7 +65,9 @@ class _SerialLibraries:
         with self._lock:
             self._users += 1
             if self._users == 1:
-                self._restore.enter_context(_libraries("blas").limit(limits=1))
+                before = [blas.num_threads for blas in _libraries("blas").lib_controllers]
+                self._restore.callback(_set_blas_threads, before)
+                _set_blas_threads(repeat(1))
                 if (threads := cv2.getNumThreads()) > 1:
                     cv2.setNumThreads(0)  # as serial as 1, which hangs in a forked child
                     self._restore.callback(cv2.setNumThreads, threads)
@@ -188,7 +198,8 @@ def _on_threads(
     if threads <= 1:
         yield from map(run, tasks)
         return
-    pool = ThreadPoolExecutor(threads)
+    # A BLAS that is built on OpenMP takes its limit thread by thread.
+    pool = ThreadPoolExecutor(threads, initializer=_set_blas_threads, initargs=(repeat(1),))
     waiting: deque[Future[R]] = deque()
     try:
         for task in tasks:
