@@ -10,17 +10,12 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from bovw._text import printable
+
 Row = Mapping[str, Any]
 
-# Control characters, overrides of the writing direction, and the bytes of names that aren't UTF-8.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FORMULA = re.compile(r"\s*(?![-+]\d+(\.\d+)?\Z)[-+=@]")
 _MEASURED_ROWS = 256
-
-
-def printable(text: object, keep: str = "") -> str:
-    r"""`text` with what a terminal would act on spelled out, such as \x1b, apart from `keep`."""
-    return _UNSAFE.sub(lambda hit: hit[0] if hit[0] in keep else ascii(hit[0])[1:-1], str(text))
 
 
 def say(text: str = "") -> None:

@@ -11,12 +11,12 @@ from typer import Argument, Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
+from bovw.cli.figures import check_picture_name, save_figure
 from bovw.cli.index import other_than
 from bovw.cli.output import Row, note, print_rows
 
 _COLUMNS = ("query", "rank", "id", "score", "verified", "inliers")
 _SHEET_QUERIES, _SHEET_MATCHES = 20, 10
-_SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf")
 
 
 class Scoring(StrEnum):
@@ -60,8 +60,7 @@ def command(
         index.set_params(scoring=scoring.value)
     paths = find_images(other_than(index_file, images))
     if sheet:
-        if sheet.suffix.lower() not in _SHEET_SUFFIXES:
-            raise BovwError(f"{sheet}: the sheet's name must end in {', '.join(_SHEET_SUFFIXES)}.")
+        check_picture_name(sheet)
         indexed = (entry.path for entry in index.contents_.entries)
         work.check_output(sheet, chain([index_file], paths, indexed))
     with work.workers(jobs, scheduler):
@@ -103,11 +102,9 @@ def _worded(row: Row) -> Row:
 
 def _draw(sheet: Path, paths: list[str], results: list[list[Any]], region: Any) -> None:
     from bovw.plots.matches import plot_matches
-    from bovw.storage import atomic_write
 
     shown = [matches[:_SHEET_MATCHES] for matches in results]
     figure = plot_matches(paths[: len(shown)], shown, region=region)
-    with atomic_write(sheet) as file:
-        figure.savefig(file, format=sheet.suffix[1:].lower())
+    save_figure(figure, sheet)
     if len(shown) < len(paths) or shown != results:
         note(f"The sheet stops at {_SHEET_QUERIES} queries and {_SHEET_MATCHES} matches for each.")

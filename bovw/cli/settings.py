@@ -35,10 +35,12 @@ def parse_value(text: str) -> Any:
 
 
 def full_name(estimator: Any, name: str) -> str:
-    """The one parameter whose name ends in `name`: "step" for "encode__extractor__step"."""
+    """The outermost parameter whose name ends in `name`: "step" for "encode__extractor__step"."""
     wanted = name.replace(".", "__").replace("-", "_")
     names = [key for key in estimator.get_params() if not _is_hidden(estimator, key)]
     found = [wanted] if wanted in names else [key for key in names if key.endswith(f"__{wanted}")]
+    depth = min((key.count("__") for key in found), default=0)
+    found = [key for key in found if key.count("__") == depth]  # a union's own, not its members'
     if len(found) == 1:
         return found[0]
     if found:

@@ -20,7 +20,7 @@ from bovw.evaluation.linear_form import (
     trace,
 )
 from bovw.evaluation.metrics import match_labels
-from bovw.evaluation.predictions import _flat_steps, predict_each
+from bovw.evaluation.predictions import flat_steps, predict_each
 from bovw.features import Pixels, Precomputed
 from bovw.images import as_images, load_picture
 from bovw.images.operations import as_operations
@@ -225,7 +225,7 @@ def _notes(model: Any, query: _Query) -> list[str]:
     notes = []
     if isinstance(query.encoder, StreamingEncoder) and not query.rows[0].any():
         notes.append("No features were found in this image, so the label is only a guess.")
-    if isinstance(voter := _flat_steps(model)[0], Augmented) and len(voter._voters()) > 1:
+    if isinstance(voter := flat_steps(model)[0], Augmented) and len(voter._voters()) > 1:
         notes.append("Several views voted on the label. The evidence is that of the plain image.")
     return notes
 
@@ -243,7 +243,7 @@ def _words(evidence: Evidence, merit: np.ndarray, count: int) -> list[Word]:
 
 
 def _views_an_image(model: Any) -> int:
-    if not isinstance(wrapper := _flat_steps(model)[0], Augmented):
+    if not isinstance(wrapper := flat_steps(model)[0], Augmented):
         return 1
     return len(training_views([None], as_operations(wrapper.operations), wrapper.n_views, 0))
 

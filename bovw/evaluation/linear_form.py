@@ -13,7 +13,7 @@ from bovw._errors import BovwError
 from bovw.classifiers import Augmented
 from bovw.classifiers.rows import dense
 from bovw.encoding import TfIdf
-from bovw.evaluation.predictions import _flat_steps
+from bovw.evaluation.predictions import flat_steps
 
 
 class LinearForm(NamedTuple):
@@ -27,7 +27,7 @@ class LinearForm(NamedTuple):
 def fitted_steps(model: Any) -> list[Any]:
     """The steps from image to label, out of any search, `Augmented` or nested pipeline."""
     check_is_fitted(model)
-    steps = _flat_steps(model)
+    steps = flat_steps(model)
     return fitted_steps(steps[0].estimator_) if isinstance(steps[0], Augmented) else steps
 
 

@@ -14,7 +14,7 @@ from bovw._progress import track
 from bovw._threads import thread_count
 from bovw.classifiers import Augmented
 from bovw.classifiers.rows import is_empty
-from bovw.encoding import Encoder
+from bovw.encoding import StreamingEncoder
 from bovw.images import as_images, find_unreadable
 
 _BATCH_A_THREAD = 128
@@ -40,17 +40,17 @@ def predict_each(
     `label` shows a progress bar.
     """
     check_is_fitted(model)
-    images, steps = as_images(images), _flat_steps(model)
+    images, steps = as_images(images), flat_steps(model)
     size = min(_BATCH_A_THREAD * thread_count(), _LARGEST_BATCH)
     predict = _predict_readable if skip_unreadable else _predict
     batches = (images[start : start + size] for start in range(0, len(images), size))
     return track((one for batch in batches for one in predict(steps, batch)), len(images), label)
 
 
-def _flat_steps(model: Any) -> list[Any]:
+def flat_steps(model: Any) -> list[Any]:
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, Pipeline):
-        return [inner for _, step in model.steps for inner in _flat_steps(step)]
+        return [inner for _, step in model.steps for inner in flat_steps(step)]
     return [] if model in (None, "passthrough") else [model]
 
 
@@ -108,7 +108,7 @@ def _watched(steps: list[Any], empty_rows: list[np.ndarray]) -> list[Any]:
     first, *rest = steps
     if isinstance(first, Augmented):
         voter = copy(first)
-        voter.estimator_ = make_pipeline(*_watched(_flat_steps(first.estimator_), empty_rows))
+        voter.estimator_ = make_pipeline(*_watched(flat_steps(first.estimator_), empty_rows))
         return [voter]
     return [first, FunctionTransformer(note), *rest] if _pools_features(first) else steps
 
@@ -119,4 +119,4 @@ def _pools_features(step: Any) -> bool:
         return any(_pools_features(part) for _, part in step.transformer_list)
     if isinstance(step, Pipeline):
         return _pools_features(step[0])
-    return isinstance(step, Encoder)
+    return isinstance(step, StreamingEncoder)

@@ -12,7 +12,7 @@ from bovw._checks import check_count
 from bovw.features import Extractor
 from bovw.images import load_picture
 from bovw.plots.canvas import SIDE, axes_or_new, show
-from bovw.plots.words import _vocabulary_of
+from bovw.plots.words import vocabulary_of
 
 
 def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None = None) -> Axes:
@@ -55,7 +55,7 @@ def plot_histogram(model: Any, image: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def _find_words(model: Any, image: Any) -> tuple[Any, np.ndarray, int]:
-    vocabulary = _vocabulary_of(model)
+    vocabulary = vocabulary_of(model)
     features = vocabulary.extractor.describe(image)
     return features, vocabulary.nearest(vocabulary.project(features))[0][:, 0], vocabulary.n_words
 

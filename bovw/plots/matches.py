@@ -11,6 +11,7 @@ from matplotlib.patches import Polygon
 from bovw._errors import BovwError, UnreadableImageError
 from bovw.images import as_images, load_picture
 from bovw.images.formats import FilePath
+from bovw.plots.text import drawable, literal
 from bovw.retrieval import Match
 
 _CELL_INCHES = 2.4
@@ -87,10 +88,8 @@ def _show(ax: Axes, image: Any, outline: Any) -> None:
 
 
 def _title(ax: Axes, text: str, color: str) -> None:
-    ax.set_title(text, color=color, fontsize=9, y=1, parse_math=False, usetex=False)
+    ax.set_title(text, color=color, fontsize=9, y=1, **literal(text))
 
 
 def _short_name(path: FilePath) -> str:
-    """The end of a path, with what a font cannot draw spelled out."""
-    name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in os.fsdecode(path))
-    return name if len(name) <= _NAME_LENGTH else f"…{name[1 - _NAME_LENGTH :]}"
+    return drawable(os.fsdecode(path), _NAME_LENGTH)

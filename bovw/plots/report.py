@@ -14,13 +14,14 @@ from PIL import Image
 from rich.cells import cell_len
 
 from bovw._errors import UnreadableImageError
+from bovw._text import printable
 from bovw._threads import map_images
 from bovw.evaluation import Evaluation
 from bovw.evaluation.robustness import Robustness
 from bovw.images import load_picture
 from bovw.plots.robustness import plot_robustness
 from bovw.plots.scores import plot_calibration
-from bovw.plots.text import image_name, shortened, spelled
+from bovw.plots.text import image_name, shortened
 from bovw.storage import atomic_write
 
 _MISTAKES = 24
@@ -60,7 +61,7 @@ def _template() -> Any:
     environment = Environment(
         loader=PackageLoader("bovw.plots", ""),
         autoescape=True,
-        finalize=spelled,
+        finalize=printable,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -73,7 +74,7 @@ def _matrix(evaluation: Evaluation) -> dict[str, Any]:
     """The browser draws it, since it has fonts for every script and can name the cell in hand."""
     counts, side = evaluation.confusion_matrix, len(evaluation.classes)
     cell, sizes = min(44, max(10, 760 // side)), counts.sum(axis=1)
-    names = [shortened(spelled(label), _NAME_WIDTH) for label in evaluation.classes]
+    names = [shortened(printable(label), _NAME_WIDTH) for label in evaluation.classes]
     font = min(13, cell - 1)
     return {
         "cell": cell,

@@ -11,6 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bovw._errors import BovwError
 from bovw.evaluation.robustness import Curve, Robustness
+from bovw.plots.text import legend
 
 _COLUMNS = 4
 
@@ -83,7 +84,4 @@ def _style(ax: Axes) -> None:
 
 
 def _legend(ax: Axes, lines: dict[str, Any], place: Any) -> None:
-    # Names go in afterwards: Matplotlib would hide "_a" and read "$a$" as a formula.
-    legend = ax.legend(lines.values(), ["?"] * len(lines), loc=place, frameon=False)
-    for text, name in zip(legend.get_texts(), lines, strict=True):
-        text.set(text=str(name), parse_math=False)
+    legend(ax, list(lines.values()), lines, loc=place, frameon=False)

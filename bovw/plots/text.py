@@ -1,20 +1,18 @@
 """Showing labels and file names as the text that they are."""
 
 import os
-import unicodedata
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import PurePath
 from typing import Any
 
 from matplotlib import font_manager, rcParams
+from matplotlib.axes import Axes
 from rich.cells import cell_len
 
+from bovw._text import printable
+
 _REGULAR = range(300, 501)  # font weights
-
-
-def spelled(text: object) -> str:
-    r"""`text` with control characters and stray bytes spelled out, such as \x1b."""
-    return "".join(c if _is_harmless(c) else ascii(c)[1:-1] for c in str(text))
 
 
 def shortened(text: str, width: int) -> str:
@@ -27,7 +25,7 @@ def shortened(text: str, width: int) -> str:
 
 def drawable(text: object, width: int = 24) -> str:
     """`text` for Matplotlib. A character that no font has is spelled out, not drawn as a box."""
-    known = (c if c.isascii() or _font_with(c) else ascii(c)[1:-1] for c in spelled(text))
+    known = (c if c.isascii() or _font_with(c) else ascii(c)[1:-1] for c in printable(text))
     return shortened("".join(known), width)
 
 
@@ -42,11 +40,6 @@ def image_name(image: Any, otherwise: str) -> str:
     """A file's name without its folders, which may be private."""
     is_file = isinstance(image, str | bytes | os.PathLike)
     return PurePath(os.fsdecode(image)).name if is_file else otherwise
-
-
-def _is_harmless(character: str) -> bool:
-    joins = character in "\u200c\u200d"  # part of ordinary words in Persian and Indic scripts
-    return character.isprintable() or joins or unicodedata.category(character) == "Zs"
 
 
 @cache
@@ -66,3 +59,10 @@ def _characters(path: str) -> frozenset[int]:
         return frozenset(font_manager.get_font(path).get_charmap())
     except (OSError, RuntimeError):  # Matplotlib's list outlives fonts that are removed
         return frozenset()
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object], **options: Any) -> None:
+    """Names go in afterwards: Matplotlib would hide "_a" and read "$a$" as a formula."""
+    box = ax.legend(handles, ["?"] * len(handles), **options)
+    for text, name in zip(box.get_texts(), (drawable(name, 60) for name in names), strict=True):
+        text.set(text=name, **literal(name))

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from bovw._errors import BovwError
+from bovw.plots.text import legend
 
 
 def plot_validation_curve(
@@ -50,10 +51,7 @@ def plot_validation_curve(
     ax.set_ylabel(f"validation {_score_name(search, metric).replace('_', ' ')}", parse_math=False)
     ax.grid(alpha=0.25)
     if by:
-        # Named afterwards, since Matplotlib 3.9 drops a name that starts with an underscore.
-        legend = ax.legend(handles, ["line"] * len(lines), title=_short(by))
-        for text, name in zip(legend.get_texts(), lines, strict=True):
-            text.set(text=name, parse_math=False)
+        legend(ax, handles, lines, title=_short(by))
     return ax
 
 

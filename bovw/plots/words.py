@@ -44,7 +44,7 @@ def plot_words(
     ax : Axes or None
     """
     check_count("n_patches", n_patches)
-    vocabulary, images = _vocabulary_of(model), as_images(images)
+    vocabulary, images = vocabulary_of(model), as_images(images)
     patches, frequency = _nearest_patches(vocabulary, images, n_patches)
     shown = _choose(words, frequency, n_patches)
     sheet = _sheet(patches[shown], images, vocabulary.extractor.max_side)
@@ -59,11 +59,11 @@ def plot_words(
     return ax
 
 
-def _vocabulary_of(model: Any) -> Vocabulary:
+def vocabulary_of(model: Any) -> Vocabulary:
     for inner in ("best_estimator_", "estimator_", "vocabulary_"):
         model = getattr(model, inner, model)
     if isinstance(model, Pipeline):
-        return _vocabulary_of(model[0])
+        return vocabulary_of(model[0])
     if not isinstance(model, Vocabulary):
         raise BovwError(
             f"Expected a fitted model or encoder with one vocabulary, not {type(model).__name__}. "
