@@ -5,6 +5,8 @@ it once and keeps it. Dask's scheduler imports this module too, so it stays ligh
 """
 
 import hashlib
+import io
+import os
 import pickle
 import sys
 import threading
@@ -20,9 +22,11 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+import cloudpickle
 import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
+from PIL import Image, ImageFile
 
 from bovw._errors import BovwError
 
@@ -65,7 +69,30 @@ def map_batches(
 
 def _pack(value: object) -> bytes:
     """Classes from a script or a notebook go by value. Dask does not look inside bytes."""
-    return pickle.dumps(joblib.wrap_non_picklable_objects(value, keep_wrapper=False))
+    _Pickler(packed := io.BytesIO()).dump(value)
+    return packed.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Sends a Pillow image that was only opened as its file. Pillow would decode it, for good."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if _is_only_opened(value):
+            return _reopen, (Path(os.fsdecode(value.filename)).read_bytes(), value.filename)
+        return super().reducer_override(value)
+
+
+def _is_only_opened(image: Any) -> bool:
+    if not isinstance(image, ImageFile.ImageFile) or not image.tile or image.tell():
+        return False
+    is_draft = image.format in ("JPEG", "MPO") and image.decoderconfig
+    return not is_draft and Path(os.fsdecode(image.filename)).is_file()
+
+
+def _reopen(data: bytes, filename: str) -> Any:
+    image = Image.open(io.BytesIO(data))
+    image.filename = filename
+    return image
 
 
 def _result(answer: bytes) -> Any:

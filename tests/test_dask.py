@@ -88,6 +88,7 @@ def test_arrays_and_pillow_images_give_the_rows_of_their_files(remote, photos):
     paths, _ = photos
     with Image.open(paths[0]) as opened, remote():
         rows = bovw.Pixels().transform([opened, bovw.read_image(paths[1]), Path(paths[2])])
+        assert opened.tile  # the client has not decoded it
     assert_array_equal(rows, bovw.Pixels().transform(paths[:3]))
 
 
@@ -218,22 +219,37 @@ def test_a_scheduler_that_cannot_be_used_gets_one_message(photos, capsys, monkey
         assert "pip install distributed" in message(address)
 
 
-def test_killing_the_only_worker_with_the_model_changes_nothing(client, photos, tmp_path):
+def test_a_worker_without_the_package_is_named(client, photos, capsys):
+    def hide(dask_worker):
+        dask_worker.hidden, sys.modules["bovw"] = sys.modules.get("bovw"), None
+
+    def restore(dask_worker):
+        sys.modules["bovw"] = dask_worker.hidden
+
+    worker, _ = client.nthreads()
+    client.run(lambda: bovw.__name__)
+    client.run(hide, workers=[worker])
+    done = run(capsys, "train", "photos", "-o", "model", "--scheduler", client.scheduler.address)
+    client.run(restore, workers=[worker])
+    assert done[0] == 1
+    assert f"bovw is not installed on {worker}" in done[2]
+
+
+def test_killing_the_worker_that_was_given_the_model_changes_nothing(client, photos):
     class Fatal(bovw.DenseSIFT):
+        done = 0
+
         def describe(self, image):
-            if image == paths[-1] and fuse.exists():
-                fuse.unlink()
-                os.kill(os.getpid(), 9)
+            self.done += os.getpid() == pid
+            if self.done == 12:
+                os.kill(pid, 9)
             return super().describe(image)
 
-    (paths, _), fuse = photos, tmp_path / "fuse"
-    encoder = bovw.BagOfWords(Fatal(), n_words=16, max_descriptors=2000).fit(paths)
-    images = paths[:-1] * 2 + paths + paths[:-1] * 2
+    (victim, pid), _ = client.run(os.getpid).items()
+    images = photos[0] * 4
+    encoder = bovw.BagOfWords(Fatal(), n_words=16, max_descriptors=2000).fit(images)
     expected = encoder.transform(images)
-    victim, _ = client.nthreads()
-    fuse.touch()
-    only_there = {"workers": [victim], "allow_other_workers": True}
-    with joblib.parallel_config(backend="dask", client=client, **only_there):
+    first_there = {"workers": [victim], "allow_other_workers": True}
+    with joblib.parallel_config(backend="dask", client=client, **first_there):
         assert_array_equal(encoder.transform(images), expected)
-    assert not fuse.exists()
     assert victim not in client.nthreads()

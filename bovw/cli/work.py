@@ -1,8 +1,10 @@
 """The steps that commands share. This module loads the library: import it inside a command."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +39,8 @@ def _cluster(address: str) -> Iterator[Any]:
         raise BovwError("--scheduler needs Dask. Install it: pip install distributed") from error
     if not address.strip():
         raise BovwError("--scheduler is empty. Give an address such as tcp://HOST:8786.")
+    if not os.environ.get("BOVW_DEBUG"):  # it logs tracebacks for the faults that we report
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -48,7 +52,20 @@ def _cluster(address: str) -> Iterator[Any]:
         if not client.nthreads():
             note(f"Waiting for a worker. Start one with: dask worker {address}")
             client.wait_for_workers(1)
+        _check_installed(client)
         yield client
+
+
+def _check_installed(client: Any) -> None:
+    def has_bovw() -> bool:  # a local function is sent whole, so it runs without the package
+        return find_spec("bovw") is not None
+
+    found = {"the scheduler": client.run_on_scheduler(has_bovw)} | client.run(has_bovw)
+    if lacking := [place for place, installed in found.items() if not installed]:
+        raise BovwError(
+            f"bovw is not installed on {lacking[0]}. Install this version of it on the scheduler "
+            "and on every worker."
+        )
 
 
 def bar(label: str, quiet: bool) -> str | None:
