@@ -4,7 +4,8 @@ Numba vectorises long loops, but not the short fixed ones of a descriptor, and i
 block of sums in registers. These few operations let a kernel say so itself. LLVM maps a vector of
 any length onto the registers that the processor has.
 
-`load` and `store` take a flat offset into a C-contiguous array and do not check bounds.
+`load` and `store` take a flat offset into a C-contiguous array and check no bounds, unless Numba is
+told to: set NUMBA_BOUNDSCHECK=1, and NUMBA_CACHE_DIR to an empty folder so that kernels recompile.
 """
 
 import operator
@@ -12,11 +13,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, config
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
-_FEATURES = config.CPU_FEATURES
+intrinsic: Any = extending.intrinsic  # its own annotations count the parameter that Numba passes
+
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
 if _FEATURES is None:
     _FEATURES = binding.get_host_cpu_features().flatten()
 
@@ -41,8 +44,11 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, vector: Vector) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), vector.llvm.as_pointer())
+    view = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (offset, builder.add(offset, offset.type(vector.lanes - 1))):
+            cgutils.do_boundscheck(context, builder, index, view.nitems)
+    return builder.bitcast(builder.gep(view.data, [offset]), vector.llvm.as_pointer())
 
 
 def _is_floats(array: Any) -> bool:

@@ -1,6 +1,6 @@
 """Training on changed copies of each image, and voting over views of a new one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,9 +16,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
-from bovw._threads import runs_locally
 from bovw.classifiers.base import Classifier
-from bovw.images import as_images, check_files
+from bovw.images import checked_images
 from bovw.images.operations import as_operations
 from bovw.images.views import Chain, fixed_views, training_views, voting_chains
 
@@ -89,7 +88,7 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_count("n_views", self.n_views, 0)
         _check_estimator(self.estimator)
         self._voters()  # a mistake there is reported before the training, not after it
-        images = _checked(X)
+        images = checked_images(X)
         labels = one_each("y", y, len(images))
         groups = None if groups is None else one_each("groups", groups, len(images))
         seed = int(check_random_state(self.random_state).randint(2**31))
@@ -143,7 +142,7 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _by_view(self, X: Any, score: Callable[[Any], np.ndarray]) -> np.ndarray:
         """Scores of shape (n_images, n_views, ...)."""
         check_is_fitted(self)
-        images, chains = _checked(X), self._voters()
+        images, chains = checked_images(X), self._voters()
         step = max(1, _VIEWS_A_CALL // len(chains))
         batches = (images[start : start + step] for start in range(0, len(images), step))
         scores = np.concatenate([score(fixed_views(batch, chains)) for batch in batches])
@@ -175,13 +174,6 @@ def _check_estimator(estimator: Any) -> None:
             f"Put Augmented inside the {type(estimator).__name__}, not around it, so that its "
             "folds hold images and not views. Parameter names then start with estimator__."
         )
-
-
-def _checked(X: Any) -> Sequence[Any]:
-    images = as_images(X)
-    if runs_locally():
-        check_files(images)
-    return images
 
 
 def one_each(name: str, values: ArrayLike, count: int) -> np.ndarray:

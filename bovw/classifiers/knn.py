@@ -89,6 +89,7 @@ class KNN(Classifier):
             check_count("n_neighbors", self.n_neighbors)
         check_choice("metric", self.metric, METRICS)
         check_choice("weights", self.weights, ["uniform", "distance"])
+        check_choice("local_scaling", self.local_scaling, [False, True])
         rows, self.labels_ = self._training_rows(X, y, groups)
         self._check_sign(rows)
         if sparse.issparse(rows):

@@ -5,7 +5,7 @@ import numpy as np
 from bovw._kernels import kernel
 from bovw._threads import map_blocks
 from bovw.classifiers.distances import Metric
-from bovw.classifiers.pair_sums import PRODUCT, interleave, pair_sums
+from bovw.classifiers.pair_sums import PRODUCT, SQUARE, interleave, pair_sums
 from bovw.classifiers.rows import Rows
 
 _QUERIES = 128
@@ -36,7 +36,7 @@ def nearest(
     """
     query_groups, row_groups = groups or (np.full(queries.shape[0], -1), np.arange(rows.shape[0]))
     scales, step, cosine = _reciprocal(lengths), _step(rows), metric.term == PRODUCT
-    factors = (stretch ** (2 if metric.finish is np.sqrt else 1)).astype(np.float32)
+    factors = (stretch ** (2 if metric.term == SQUARE else 1)).astype(np.float32)
 
     def block(part: slice) -> tuple[np.ndarray, np.ndarray]:
         asked = metric.tile(queries[part])

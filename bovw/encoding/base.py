@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
 from bovw.encoding.pooling import Assigned, Pool, cell_names, pyramid_cells
-from bovw.encoding.streaming import Evidence, StreamingEncoder, checked_images
+from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.encoding.symmetry import Symmetry, symmetries
 from bovw.features import SIFT, Extractor, LocalFeatures, Precomputed
+from bovw.images import checked_images
 from bovw.images.kept import keep
 from bovw.vocabulary import Vocabulary, learn_vocabulary, sample_descriptors
 from bovw.vocabulary.kmeans import KMEANS
@@ -162,8 +163,8 @@ class Encoder(StreamingEncoder):
         if not isinstance(self.vocabulary, Vocabulary | None):
             raise BovwError(
                 "vocabulary must be one Vocabulary: a fitted encoder's vocabulary_, or bovw.load() "
-                f"of a vocabulary file. This is a {type(self.vocabulary).__name__}. A VocabularySet "
-                "is for an EncoderUnion, as in --preset accurate."
+                f"of a vocabulary file. This is a {type(self.vocabulary).__name__}. A "
+                "VocabularySet is for an EncoderUnion, as in --preset accurate."
             )
         extractor = self.resolved_extractor()
         extractor.check_parameters()
@@ -177,6 +178,8 @@ class Encoder(StreamingEncoder):
         check_range("whiten", self.whiten, 0, 1)
         check_range("position", self.position, 0)
         check_choice("kmeans", self.kmeans, KMEANS)
+        for name in ("center", "mirror", "rotate"):
+            check_choice(name, getattr(self, name), [False, True])
 
     def _fit(self, images: Sequence[Any]) -> Self:
         if self.vocabulary is None:
@@ -191,7 +194,7 @@ class Encoder(StreamingEncoder):
 
     def _learn(self, images: Sequence[Any]) -> Vocabulary:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        extractor, wanted = self.resolved_extractor(), self.n_words or self.max_words
+        extractor, wanted = self.resolved_extractor(), int(self.n_words or self.max_words)
         size = self.max_descriptors or max(wanted, min(max(50 * wanted, 30_000), 500_000))
         label = self._label("Sampling descriptors")
         views = [symmetry.of(image) for symmetry, image in zip(cycle(self._symmetries()), images)]
@@ -212,7 +215,8 @@ class Encoder(StreamingEncoder):
                 f"The vocabulary was learned with the extractor {vocabulary.extractor!r}, so its "
                 f"words mean nothing to {extractor!r}. Set extractor=None to use its own."
             )
-        theirs = vocabulary.settings | {"n_words": vocabulary.n_words}
+        # Words that were made elsewhere have no settings, and may well be a mixture.
+        theirs = {"mixture": True} | vocabulary.settings | {"n_words": vocabulary.n_words}
         for name, value in (self._settings() | {"n_words": self.n_words}).items():
             if value not in (self._default(name), theirs.get(name)):
                 raise BovwError(

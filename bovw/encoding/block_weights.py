@@ -28,8 +28,8 @@ def learn_block_weights(
 ) -> np.ndarray:
     """A factor for each block, with squares that sum to 1."""
     kernels = map_blocks(lambda one: _centred_gram(blocks[one.start]), len(blocks), 1, n_jobs)
-    classes = np.unique(labels.ravel(), return_inverse=True)[1]
-    targets = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float32)
+    outputs = labels.reshape(len(labels), -1).T
+    targets = np.hstack([each[:, None] == np.unique(each) for each in outputs]).astype(np.float32)
     targets -= targets.mean(axis=0)
     pace = _PACE * len(labels) / (len(labels) + _ROWS_FOR_HALF_PACE)
     weights = np.full(len(blocks), 1 / len(blocks))

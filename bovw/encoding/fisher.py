@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bovw._checks import check_range
+from bovw._checks import check_choice, check_range
 from bovw.encoding.base import Encoder
 from bovw.encoding.normalisation import normalise
 from bovw.encoding.pooling import Pool
@@ -24,6 +24,7 @@ class FisherVector(Encoder):
     mixture : bool
         The textbook form: fit a Gaussian mixture by EM, and weigh by its posteriors. Otherwise
         the words are k-means clusters and a descriptor goes to the nearest, which is much quicker.
+        A `vocabulary` that was learned as a mixture is always used as one.
     power : float
         Each sum v becomes sign(v) |v|^power, which tames repeated texture.
     intra : bool
@@ -82,9 +83,13 @@ class FisherVector(Encoder):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_range("power", self.power, 0.01, 1)
+        for name in ("intra", "mixture"):
+            check_choice(name, getattr(self, name), [False, True])
 
     def _words(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.vocabulary_.posteriors(points) if self.mixture else super()._words(points)
+        if self.mixture or self.vocabulary_.settings.get("mixture"):
+            return self.vocabulary_.posteriors(points)
+        return super()._words(points)
 
     def _pool(self) -> Pool:
         variances, _ = self.vocabulary_.statistics()

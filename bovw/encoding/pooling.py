@@ -24,7 +24,7 @@ class Assigned(NamedTuple):
 
 
 def cell_count(levels: int) -> int:
-    return (4**levels - 1) // 3
+    return (4 ** int(levels) - 1) // 3
 
 
 def cell_names(levels: int) -> list[str]:
@@ -117,9 +117,8 @@ def _accumulate(
                 half = weight * np.float32(0.5**0.5)
                 for d in range(0, whole, 16):
                     at, k = (cell * n_words + word) * out.shape[2] + d, word * n_dims + d
-                    z = (load(points, i * n_dims + d, 16) - load(centres, k, 16)) * load(
-                        scales, k, 16
-                    )
+                    residual = load(points, i * n_dims + d, 16) - load(centres, k, 16)
+                    z = residual * load(scales, k, 16)
                     store(out, at, load(out, at, 16) + z * weight)
                     if order == 2:
                         store(out, at + n_dims, load(out, at + n_dims, 16) + (z * z - 1) * half)

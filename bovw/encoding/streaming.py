@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._threads import map_images, runs_locally
 from bovw.features import ImageTransformer
-from bovw.images import as_images, check_files
+from bovw.images import checked_images
 from bovw.images.kept import keep, release_unread
 
 
@@ -72,10 +72,3 @@ class StreamingEncoder(ImageTransformer, ABC):
 
     def _label(self, text: str) -> str | None:
         return text if self.verbose else None
-
-
-def checked_images(X: Any) -> Sequence[Any]:
-    images = as_images(X)
-    if runs_locally():  # remote workers may see files that this machine does not
-        check_files(images)
-    return images

@@ -10,12 +10,13 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from bovw._checks import check_count
+from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._progress import track
 from bovw.encoding.base import Encoder
 from bovw.encoding.block_weights import learn_block_weights, sample_rows
 from bovw.encoding.streaming import Evidence, StreamingEncoder
+from bovw.images import as_images
 from bovw.images.kept import keep
 from bovw.vocabulary import VocabularySet
 
@@ -37,6 +38,7 @@ class EncoderUnion(StreamingEncoder):
         Learn the weights when `fit` is given labels. Otherwise they are equal.
     max_bytes : int or None
         If the training rows would take more memory, every `max_words` is lowered until they fit.
+        An exact `n_words` or a given vocabulary is left as it is.
     n_jobs, verbose, random_state
         As for `Encoder`. They replace those of the encoders.
 
@@ -130,8 +132,16 @@ class EncoderUnion(StreamingEncoder):
 
     def _check_parameters(self) -> None:
         check_count("max_bytes", self.max_bytes, optional=True)
+        check_count("n_words", self.n_words, optional=True)
+        check_choice("weigh", self.weigh, [False, True])
         if not self.encoders or not all(isinstance(e, Encoder) for _, e in self.encoders):
             raise BovwError("encoders must be a list of (name, BagOfWords, VLAD or FisherVector).")
+        names = [*self.get_params(deep=False), *(name for name, _ in self.encoders)]
+        if len(set(names)) < len(names) or any("__" in name for name in names):
+            raise BovwError(
+                "Give each encoder a name of its own, without two underscores in a row, that is "
+                f"no parameter of EncoderUnion. These are {[name for name, _ in self.encoders]}."
+            )
         given, count = self.vocabulary, len(self.encoders)
         if given is not None and len(getattr(given, "members", ())) != count:
             raise BovwError(
@@ -140,14 +150,15 @@ class EncoderUnion(StreamingEncoder):
             )
 
     def _fit(self, images: Sequence[Any]) -> Self:
-        self.encoders_ = self._fit_encoders(images, 1)
+        self.encoders_ = self._fit_encoders(images, [e.max_words for _, e in self.encoders])
         needed = 4 * len(images) * sum(self._widths())
         if self.max_bytes and needed > self.max_bytes:
-            self.encoders_ = self._fit_encoders(images, self.max_bytes / needed)
+            fewer = [e.vocabulary_.n_words * self.max_bytes // needed for e in self.encoders_]
+            self.encoders_ = self._fit_encoders(images, [max(1, count) for count in fewer])
         self.weights_ = np.full(len(self.encoders), len(self.encoders) ** -0.5, np.float32)
         return self
 
-    def _fit_encoders(self, images: Sequence[Any], share_of_words: float) -> list[Encoder]:
+    def _fit_encoders(self, images: Sequence[Any], max_words: list[int]) -> list[Encoder]:
         # One seed for all, so that they sample the same images, which are then read once.
         seed = check_random_state(self.random_state).randint(2**31)
         encoders = [clone(encoder) for _, encoder in self.encoders]
@@ -156,7 +167,7 @@ class EncoderUnion(StreamingEncoder):
                 n_jobs=self.n_jobs,
                 random_state=seed,
                 n_words=self.n_words or encoder.n_words,
-                max_words=max(1, int(encoder.max_words * share_of_words)),
+                max_words=max_words[index],
                 vocabulary=self.vocabulary.members[index]
                 if self.vocabulary
                 else encoder.vocabulary,
@@ -165,10 +176,9 @@ class EncoderUnion(StreamingEncoder):
         return [encoder._fit(images) for encoder in tracked]
 
     def _fit_words(self, X: Any, y: Any) -> Sequence[Any]:
-        images = self._fit_keeping(X)
-        if y is not None:
-            check_consistent_length(range(len(images)), y)
-        return images
+        images = as_images(X)
+        check_consistent_length(range(len(images)), y)
+        return self._fit_keeping(images)
 
     def _weigh(self, rows: np.ndarray, labels: np.ndarray) -> None:
         blocks = [rows[:, columns] for columns in self._blocks()]

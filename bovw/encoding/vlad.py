@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bovw._checks import check_range
+from bovw._checks import check_choice, check_range
 from bovw.encoding.base import Encoder
 from bovw.encoding.normalisation import normalise
 from bovw.encoding.pooling import Pool
@@ -76,6 +76,7 @@ class VLAD(Encoder):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_range("power", self.power, 0.01, 1)
+        check_choice("intra", self.intra, [False, True])
 
     def _pool(self) -> Pool:
         centres = self.vocabulary_.centres

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._threads import map_images
-from bovw.images import as_images, load_picture
+from bovw.images import checked_images, load_picture
 
 DESCRIPTOR_BUDGET = 2**30  # bytes of costly descriptors that are kept rather than computed again
 
@@ -124,7 +124,7 @@ class Extractor(ImageTransformer, ABC):
         if not isinstance(other, Extractor) or type(other) is not type(self):
             return False
         theirs = other.get_params()
-        return all(np.array_equal(value, theirs[name]) for name, value in self.get_params().items())
+        return all(_same(value, theirs.get(name)) for name, value in self.get_params().items())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.check_parameters()
@@ -133,7 +133,7 @@ class Extractor(ImageTransformer, ABC):
     def transform(self, X: Any) -> list[LocalFeatures]:
         """The features of each image, all held in memory."""
         self.check_parameters()
-        return list(map_images(self.describe, as_images(X)))
+        return list(map_images(self.describe, checked_images(X)))
 
     def remember(
         self,
@@ -156,6 +156,12 @@ class Extractor(ImageTransformer, ABC):
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         return tags
+
+
+def _same(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, BaseEstimator):  # its own parameters are listed beside it
+        return type(ours) is type(theirs)
+    return np.array_equal(ours, theirs)
 
 
 def enlargement(size: tuple[int, int], min_size: int | None, max_side: int | None) -> float:

@@ -7,7 +7,7 @@ from math import gcd
 import cv2
 import numpy as np
 
-from bovw._errors import BovwError
+from bovw._checks import check_choice
 from bovw.features.base import LocalFeatures
 from bovw.features.color import COLOR_DIMS, to_grey, write_color
 from bovw.features.dense_kernels import fill_cells, gather_patches
@@ -45,6 +45,8 @@ class DenseSIFT(GridExtractor):
     (9, 128)
     """
 
+    _patch_multiple = 4
+
     def __init__(
         self,
         patch_size: int = 16,
@@ -68,8 +70,7 @@ class DenseSIFT(GridExtractor):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        if self.patch_size % 4:
-            raise BovwError(f"patch_size must be a multiple of 4, not {self.patch_size}.")
+        check_choice("root", self.root, [False, True])
 
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         features = self._describe_copies(to_grey(pixels), 128 + (COLOR_DIMS if self.color else 0))
@@ -80,9 +81,9 @@ class DenseSIFT(GridExtractor):
         return features
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-        cell = self.patch_size // 4
-        spacing = gcd(cell, self.step)
-        hop, stride = cell // spacing, self.step // spacing
+        cell, step = int(self.patch_size) // 4, int(self.step)
+        spacing = gcd(cell, step)
+        hop, stride = cell // spacing, step // spacing
         gx, gy = _gradients(pixels, top, left, cell // 2)
         rows, columns = ((n - 1) * stride + 3 * hop + 1 for n in out.shape[:2])
         cells = np.zeros((rows, columns, 8), np.float32)

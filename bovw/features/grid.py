@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -24,14 +25,15 @@ class GridExtractor(Extractor):
     color: float
     min_size: int | None
 
+    _patch_multiple: ClassVar[int]
+
     @abstractmethod
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
         """Fill out[i, j] for the patch whose corner is at (top + i step, left + j step)."""
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        check_count("patch_size", self.patch_size, 4)
-        check_count("step", self.step)
+        self._geometry()
         check_count("min_size", self.min_size, optional=True)
         check_range("damping", self.damping, 0)
         check_range("color", self.color, 0)
@@ -40,8 +42,18 @@ class GridExtractor(Extractor):
         for scale in self.scales:
             check_range("Each of scales", scale, 0.001, 16)
 
+    def _geometry(self) -> tuple[int, int]:
+        """`patch_size` and `step`, checked on every use because kernels index memory by them."""
+        check_count("patch_size", self.patch_size, 4)
+        check_count("step", self.step)
+        if self.patch_size % self._patch_multiple:
+            raise BovwError(
+                f"patch_size must be a multiple of {self._patch_multiple}, not {self.patch_size}."
+            )
+        return int(self.patch_size), int(self.step)  # NumPy's short integers would wrap around
+
     def _describe_copies(self, pixels: np.ndarray, n_dims: int) -> LocalFeatures:
-        size, patch_size, step = (pixels.shape[1], pixels.shape[0]), self.patch_size, self.step
+        size, (patch_size, step) = (pixels.shape[1], pixels.shape[0]), self._geometry()
         zoom = enlargement(size, self.min_size, self.max_side)
         copies = _copy_sizes(size, zoom, tuple(self.scales), patch_size)
         positions, sizes, angles = _layout(size, copies, patch_size, step)
@@ -76,7 +88,7 @@ def _layout(size: Size, copies: tuple[Size, ...], patch_size: int, step: int) ->
         grid[2] = patch_size * max(size[0] / copy[0], size[1] / copy[1])
         grids.append(grid.reshape(4, -1))
     joined = np.concatenate(grids, axis=1)
-    arrays = [np.column_stack(joined[:2]), joined[2], joined[3]]
+    arrays = [joined[:2].T.copy(), joined[2], joined[3]]
     for array in arrays:
         array.flags.writeable = False
     return arrays

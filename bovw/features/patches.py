@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from bovw._checks import check_range
-from bovw._errors import BovwError
 from bovw._kernels import kernel
 from bovw._simd import load, store
 from bovw.features.base import LocalFeatures
 from bovw.features.grid import GridExtractor
 
-_NO_CHROMA = np.empty((0, 0, 3), np.float32)
+_NO_CHROMA: np.ndarray = np.empty((0, 0, 3), np.float32)
+_GREYS = np.array([[0, 128, 128], [255, 128, 128]], float)  # the least and most Y, Cr and Cb
 
 
 class DensePatches(GridExtractor):
@@ -32,6 +32,8 @@ class DensePatches(GridExtractor):
 
     See `DenseSIFT` for the others. Here `patch_size` is any even number from 4.
     """
+
+    _patch_multiple = 2
 
     def __init__(
         self,
@@ -57,26 +59,24 @@ class DensePatches(GridExtractor):
     def check_parameters(self) -> None:
         super().check_parameters()
         check_range("brightness", self.brightness, 0)
-        if self.patch_size % 2:
-            raise BovwError(f"patch_size must be even, not {self.patch_size}.")
 
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         if pixels.ndim == 3:
             pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
-        return self._describe_copies(pixels, self.patch_size**2 * 3 // 2 + 3)
+            if cv2.inRange(pixels, *_GREYS).all():
+                pixels = pixels[..., 0].copy()  # three channels are enlarged with other rounding
+        return self._describe_copies(pixels, int(self.patch_size) ** 2 * 3 // 2 + 3)
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
         pixels = pixels[top:, left:]
         grey, chroma = pixels, _NO_CHROMA
         if pixels.ndim == 3:
-            grey, chroma = (
-                pixels[..., 0],
-                cv2.blur(pixels.astype(np.float32), (2, 2), anchor=(0, 0)),
-            )
+            grey = pixels[..., 0]
+            chroma = cv2.blur(pixels.astype(np.float32), (2, 2), anchor=(0, 0))
         padded = np.zeros((len(grey), grey.shape[1] + 8), np.float32)  # rows are read 8 at a time
         padded[:, :-8] = grey
         weights = float(self.damping), float(self.color), float(self.brightness)
-        _gather(padded, chroma, self.patch_size, self.step, *weights, out)
+        _gather(padded, chroma, int(self.patch_size), int(self.step), *weights, out)
 
 
 @kernel

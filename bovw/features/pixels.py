@@ -7,9 +7,9 @@ import numpy as np
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
-from bovw._threads import map_images, runs_locally
+from bovw._threads import map_images
 from bovw.features.base import ImageTransformer
-from bovw.images import as_images, check_files, load_picture
+from bovw.images import checked_images, load_picture
 
 _LARGEST_SIDE = 2048
 _DETAIL = 8  # images are read at this many times the final size, so that wide ones stay sharp
@@ -60,9 +60,7 @@ class Pixels(ImageTransformer):
 
     def transform(self, X: Any) -> np.ndarray:
         """A float32 array with one row for each of the images `X`."""
-        shape, images = self._shape(), as_images(X)
-        if runs_locally():
-            check_files(images)
+        shape, images = self._shape(), checked_images(X)
         rows = np.empty((len(images), np.prod(shape)), np.float32)
         label = "Reading pixels" if self.verbose else None
         for index, row in enumerate(map_images(self._row, images, self.n_jobs, label)):

@@ -8,6 +8,7 @@ from bovw._errors import BovwError
 from bovw.features.base import Extractor, LocalFeatures
 
 NOWHERE = (0, 0)  # the image size of descriptors that come without positions
+_LARGEST = 1e12  # sums of squares must fit in float32
 
 
 class Precomputed(Extractor):
@@ -28,7 +29,11 @@ class Precomputed(Extractor):
                 'With extractor="precomputed", each image is a 2-D array with one descriptor a '
                 f"row, but one has the shape {pixels.shape} and type {pixels.dtype}."
             )
-        if not np.isfinite(pixels).all():
-            raise BovwError("Some descriptors hold NaN or infinity. Remove those rows.")
+        low, high = float(pixels.min(initial=0)), float(pixels.max(initial=0))
+        if not -_LARGEST <= low <= high <= _LARGEST:
+            raise BovwError(
+                f"Some descriptors hold NaN, infinity or values beyond ±{_LARGEST:.0e}. "
+                "Remove those rows, or scale all descriptors down."
+            )
         zeros = np.zeros(len(pixels))
         return LocalFeatures(pixels, np.zeros((len(pixels), 2)), zeros, zeros, NOWHERE)

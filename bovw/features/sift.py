@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bovw._checks import check_count, check_range
+from bovw._checks import check_choice, check_count, check_range
 from bovw.features.base import Extractor, LocalFeatures, enlargement
 from bovw.features.color import COLOR_DIMS, to_grey, write_color
 
@@ -54,6 +54,7 @@ class SIFT(Extractor):
         super().check_parameters()
         check_count("max_features", self.max_features, optional=True)
         check_count("min_size", self.min_size, optional=True)
+        check_choice("root", self.root, [False, True])
         for name in ("contrast_threshold", "edge_threshold", "color"):
             check_range(name, getattr(self, name), 0)
 

@@ -2,7 +2,7 @@
 
 from bovw.images.dataset import find_images, load_dataset
 from bovw.images.geometry import Picture
-from bovw.images.inputs import as_images, check_files, content_hash, find_unreadable
+from bovw.images.inputs import as_images, check_files, checked_images, content_hash, find_unreadable
 from bovw.images.picture import Recipe, load_picture, read_image
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Recipe",
     "as_images",
     "check_files",
+    "checked_images",
     "content_hash",
     "find_images",
     "find_unreadable",

@@ -74,6 +74,16 @@ def check_files(images: Sequence[Any]) -> None:
     raise UnreadableImageError(message)
 
 
+def checked_images(X: Any) -> Sequence[Any]:
+    """`as_images`, with missing files found before the long work starts."""
+    from bovw._threads import runs_locally  # loads SciPy, which reading one image does not need
+
+    images = as_images(X)
+    if runs_locally():  # remote workers may see files that this machine does not
+        check_files(images)
+    return images
+
+
 def find_unreadable(
     images: Sequence[Any], label: str | None = None
 ) -> dict[int, UnreadableImageError]:

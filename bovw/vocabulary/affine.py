@@ -10,6 +10,7 @@ from bovw._kernels import kernel
 from bovw._simd import WIDE, find, largest, load, maximum, store
 
 _NEVER = -1e30  # the score of the columns that pad the last panel
+_FAR = 10  # a distance from zero, in units of the points' own spread
 _BLOCK = 16  # rows that are scored together, each panel being read once for all
 
 
@@ -27,9 +28,13 @@ class Affine:
         self._panels[:] = panels
 
     @classmethod
-    def nearness(cls, centres: np.ndarray) -> "Affine":
-        """Scores x·c − |c|²/2, which rank the centres c as the distance to x does."""
-        return cls(centres.T, -0.5 * np.square(centres, dtype=np.float64).sum(axis=1))
+    def nearness(cls, centres: np.ndarray, origin: np.ndarray | float = 0.0) -> "Affine":
+        """Scores (x − o)·(c − o) − |c − o|²/2, which rank centres c as the distance to x does.
+
+        Scores of two such maps can be compared if they have the same `origin` o.
+        """
+        moved = (centres - origin).astype(np.float64)
+        return cls(moved.T, -(moved * (0.5 * moved + origin)).sum(axis=1))
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         out = np.empty((len(x), self.n_out), np.float32)
@@ -47,6 +52,13 @@ class Affine:
         if x.ndim != 2 or x.shape[1] != self.n_in:
             raise ValueError(f"Expected rows of {self.n_in} values, but got the shape {x.shape}.")
         return np.require(x, np.float32, ["C", "W"])
+
+
+def local_origin(points: np.ndarray) -> np.ndarray:
+    """Zero, or the mean of points so far from zero that float32 products lose their differences."""
+    mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    is_far = np.square(mean).sum() > _FAR**2 * np.square(points - mean).sum() / len(points)
+    return mean if is_far else np.zeros_like(mean)
 
 
 @kernel

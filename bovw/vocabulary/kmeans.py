@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from bovw._threads import map_blocks, openmp_threads, serial_libraries, thread_count
-from bovw.vocabulary.affine import Affine
+from bovw.vocabulary.affine import Affine, local_origin
 
 KMEANS = ("minibatch", "lloyd")
 
@@ -22,13 +22,18 @@ def learn_centres(
 ) -> np.ndarray:
     """The k-means centres of float32 `points`, the same at any thread count."""
     start = _distinct_points(points, n_words, np.random.default_rng(seed))
+    if (origin := local_origin(points[:_BATCH])).any():
+        points, start = points - origin, start - origin
     if kmeans == "lloyd":
-        return lloyd(points, start, _LLOYD_PASSES, n_jobs)
+        return origin + lloyd(points, start, _LLOYD_PASSES, n_jobs)
+    return origin + _minibatch(points, start, seed, n_jobs)
 
+
+def _minibatch(points: np.ndarray, start: np.ndarray, seed: int, n_jobs: int | None) -> np.ndarray:
     from sklearn.cluster import MiniBatchKMeans  # here, since prediction does not need it
 
     model = MiniBatchKMeans(
-        n_words,
+        len(start),
         init=start,
         n_init=1,
         batch_size=min(_BATCH, max(256, len(points) // 16)),
@@ -39,7 +44,7 @@ def learn_centres(
         random_state=seed,
     )
     # OpenMP threads wait by spinning, which on a busy machine costs a small fit many times over.
-    threads = thread_count(n_jobs) if points.size * n_words > _WORTH_THREADS else 1
+    threads = thread_count(n_jobs) if points.size * len(start) > _WORTH_THREADS else 1
     with serial_libraries, openmp_threads(threads):
         return model.fit(points).cluster_centers_
 
@@ -63,7 +68,7 @@ def nearest_centres(
     points: np.ndarray, centres: np.ndarray, n_jobs: int | None = None
 ) -> np.ndarray:
     """The index of the centre nearest each point, found on all cores."""
-    nearness = Affine.nearness(centres)
+    nearness = Affine.nearness(centres, local_origin(centres))
     blocks = map_blocks(lambda rows: nearness.top(points[rows])[0], len(points), _BATCH, n_jobs)
     return np.concatenate(blocks)[:, 0]
 
@@ -92,11 +97,11 @@ def fit_mixture(
     mixture = GaussianMixture(
         len(centres),
         covariance_type="diag",
-        means_init=centres,
+        means_init=centres.astype(np.float64),
         precisions_init=1 / variances,
         weights_init=priors,
         init_params="random_from_data",
-        reg_covar=float(variances.min()),
+        reg_covar=_VARIANCE_FLOOR * float((priors[:, None] * variances).sum(axis=0).min()),
         tol=0.01,
         max_iter=30,
         random_state=0,

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn.base import clone
 
 from bovw._threads import map_blocks, serial_libraries
 from bovw.features import Extractor, LocalFeatures
@@ -34,7 +33,7 @@ def learn_vocabulary(
     points = np.vstack(map_blocks(lambda i: space.project(sample[i]), len(sample), 8192, n_jobs))
     centres = learn_centres(points, n_words, kmeans, seed, n_jobs)
     variances, priors = word_statistics(points, centres, n_jobs)
-    if mixture:
+    if mixture and len(points) > 1:  # scikit-learn refuses a single point
         centres, variances, priors = fit_mixture(points, centres, variances, priors)
     settings = {
         "pca_dims": pca_dims,
@@ -47,7 +46,7 @@ def learn_vocabulary(
     return replace(
         space,
         centres=centres,
-        extractor=clone(extractor),
+        extractor=extractor,
         variances=variances,
         priors=priors,
         settings=settings,

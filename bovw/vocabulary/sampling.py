@@ -9,6 +9,7 @@ import numpy as np
 from bovw._errors import BovwError
 from bovw._threads import map_images
 from bovw.features import Extractor, LocalFeatures
+from bovw.vocabulary.vocabulary import check_finite
 
 _IMAGES_A_ROUND = 250
 
@@ -41,6 +42,7 @@ def sample_descriptors(
             "small or smooth, use DenseSIFT (the dense preset)."
         )
     sample = _join(parts)
+    check_finite(sample.descriptors, extractor)
     return sample[rng.permutation(len(sample))[:size]]
 
 

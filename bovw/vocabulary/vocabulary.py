@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.special
+from sklearn.base import clone
 
 from bovw._errors import BovwError
 from bovw.features import Extractor, LocalFeatures, Precomputed
-from bovw.vocabulary.affine import Affine
+from bovw.vocabulary.affine import Affine, local_origin
 
 _SHARPNESS = 10.0
 
@@ -50,6 +51,10 @@ class Vocabulary:
     def __post_init__(self) -> None:
         if np.ndim(self.centres) != 2 or not np.size(self.centres):
             raise BovwError("A vocabulary's centres must be a 2-D array with one word a row.")
+        if not isinstance(self.extractor, Extractor):
+            raise BovwError(f"A vocabulary needs an Extractor, not {self.extractor!r}.")
+        object.__setattr__(self, "extractor", clone(self.extractor))
+        object.__setattr__(self, "settings", dict(self.settings))
         n_words, n_dims = np.shape(self.centres)
         kept = n_dims - (2 if self.position_scale else 0)
         length = kept if self.components is None else len(self.components)
@@ -110,6 +115,7 @@ class Vocabulary:
         Weights go as exp(−5 d² / s²), where s² is the mean squared distance d² within words.
         """
         words, scores = self._nearness.top(points, count)
+        check_finite(scores, self.extractor)
         if count == 1:
             return words, np.ones_like(scores)
         weights = np.exp((scores - scores[:, :1]) * np.float32(self._sharpness))
@@ -117,7 +123,9 @@ class Vocabulary:
 
     def posteriors(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every word for each point, with its posterior under the Gaussian mixture."""
-        weights = scipy.special.softmax(self._log_joint(np.hstack([points, points**2])), axis=1)
+        check_finite(points, self.extractor)
+        moved = points - self._origin
+        weights = scipy.special.softmax(self._log_joint(np.hstack([moved, moved**2])), axis=1)
         return np.tile(np.arange(self.n_words, dtype=np.int32), (len(points), 1)), weights
 
     def statistics(self) -> tuple[np.ndarray, np.ndarray]:
@@ -148,7 +156,7 @@ class Vocabulary:
 
     @cached_property
     def _nearness(self) -> Affine:
-        return Affine.nearness(self.centres)
+        return Affine.nearness(self.centres, self._origin)
 
     @cached_property
     def _sharpness(self) -> float:
@@ -156,11 +164,25 @@ class Vocabulary:
         return _SHARPNESS / float((priors[:, None] * variances).sum())
 
     @cached_property
+    def _origin(self) -> np.ndarray:
+        return local_origin(self.centres)
+
+    @cached_property
     def _log_joint(self) -> Affine:
         variances, priors = (array.astype(np.float64) for array in self.statistics())
-        weights = np.hstack([self.centres / variances, -0.5 / variances])
-        constant = (self.centres**2 / variances + np.log(variances)).sum(axis=1)
+        centres = self.centres - self._origin
+        weights = np.hstack([centres / variances, -0.5 / variances])
+        constant = (centres**2 / variances + np.log(variances)).sum(axis=1)
         return Affine(weights.T, np.log(priors) - 0.5 * constant)
+
+
+def check_finite(values: np.ndarray, extractor: Extractor) -> None:
+    """Raise unless `values`, which come from the descriptors of `extractor`, are all numbers."""
+    if not np.isfinite(values).all():
+        raise BovwError(
+            f"Some descriptors of {extractor!r} hold NaN or infinity. Leave those patches out, "
+            "or look for a division by zero on flat ones."
+        )
 
 
 @dataclass(frozen=True, eq=False)
