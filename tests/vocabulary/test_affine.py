@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from bovw.vocabulary.affine import Affine, local_origin
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 3, 16, 37])
+@pytest.mark.parametrize(("n_in", "n_out"), [(1, 1), (5, 15), (33, 64), (7, 65), (128, 200)])
+def test_products_and_best_columns_match_numpy(n_rows, n_in, n_out):
+    rng = np.random.default_rng(0)
+    x, weights, bias = (rng.normal(size=s) for s in [(n_rows, n_in), (n_in, n_out), n_out])
+    affine, exact = Affine(weights, bias), x @ weights + bias
+    np.testing.assert_allclose(affine(np.asfortranarray(x)), exact, atol=1e-4)
+    columns, scores = affine.top(x, 3)
+    np.testing.assert_array_equal(columns, np.argsort(-exact)[:, :3])
+    np.testing.assert_allclose(scores, -np.sort(-exact)[:, :3], atol=1e-4)
+
+
+def test_a_row_gets_the_same_bits_alone_as_in_a_batch():
+    rng = np.random.default_rng(0)
+    affine, x = Affine(rng.normal(size=(40, 70)), np.zeros(70)), rng.normal(size=(21, 40))
+    np.testing.assert_array_equal(affine(x), np.vstack([affine(row[None]) for row in x]))
+
+
+def test_ties_go_to_the_first_column():
+    assert Affine(np.ones((2, 150)), np.zeros(150)).top(np.ones((1, 2)), 3)[0].tolist() == [
+        [0, 1, 2]
+    ]
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -1e35])
+def test_columns_stay_in_range_whatever_the_values(value):
+    columns, _ = Affine(np.ones((2, 5)), np.zeros(5)).top(np.full((3, 2), value), 4)
+    assert ((columns >= 0) & (columns < 5)).all()
+
+
+@pytest.mark.parametrize("offset", [0, 50, 10_000])
+def test_nearness_ranks_as_distance_does(offset):
+    rng = np.random.default_rng(0)
+    x, centres = (np.float32(rng.normal(size=(n, 8)) + offset) for n in (300, 20))
+    distances, nearness = cdist(x, centres), Affine.nearness(centres, local_origin(centres))
+    chosen = np.take_along_axis(distances, nearness.top(x)[0], 1)
+    np.testing.assert_allclose(chosen[:, 0], distances.min(axis=1), rtol=2e-3)
+
+
+def test_scores_of_separate_maps_can_be_compared():
+    x, centres = np.float32([[1, 2]]), np.float32([[3, 1], [0, 2]])
+    assert [Affine.nearness(centre[None])(x).item() for centre in centres] == [0, 2]
+
+
+def test_rows_of_another_length_are_refused():
+    with pytest.raises(ValueError, match="rows of 2 values"):
+        Affine(np.ones((2, 5)), np.zeros(5))(np.ones((4, 3)))
