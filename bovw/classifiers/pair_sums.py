@@ -82,7 +82,7 @@ def _compiled(kind: int, lanes: int) -> Callable[..., None]:
                 r1, r2, r3 = min(first + 1, last), min(first + 2, last), min(first + 3, last)
                 r4, r5 = min(first + 4, last), min(first + 5, last)
                 for panel in range(len(panels)):
-                    s0 = s1 = s2 = s3 = s4 = s5 = load(panels, 0, lanes) * 0  # type: ignore[call-arg]
+                    s0 = s1 = s2 = s3 = s4 = s5 = load(panels, 0, lanes) * 0
                     for column in range(start, min(start + _SPAN, columns)):
                         queries = load(panels, (panel * columns + column) * lanes, lanes)
                         k = np.uint64(column)  # spares the check for a negative index

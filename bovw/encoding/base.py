@@ -3,9 +3,8 @@
 import inspect
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import cycle
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,12 +16,12 @@ from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
 from bovw.encoding.pooling import Assigned, Pool, cell_names, pyramid_cells
 from bovw.encoding.streaming import Evidence, StreamingEncoder
-from bovw.encoding.symmetry import Symmetry, symmetries
 from bovw.features import SIFT, Extractor, LocalFeatures, Precomputed
+from bovw.features.symmetry import Symmetry, symmetries
 from bovw.images import checked_images
-from bovw.images.kept import keep
 from bovw.vocabulary import Vocabulary, learn_vocabulary, sample_descriptors
 from bovw.vocabulary.kmeans import KMEANS
+from bovw.vocabulary.sampling import spread_over_views
 
 _VOCABULARY_PARAMETERS = ("pca_dims", "whiten", "center", "position", "kmeans", "mixture")
 
@@ -60,7 +59,7 @@ class Encoder(StreamingEncoder):
         Share each descriptor between this many nearest words.
     mirror, rotate : bool
         Pool the mirror image, or the three quarter turns, or all seven, with the image itself.
-        The row is then the same for each of those views.
+        Those views then give the same row, up to a shift of the grid by a pixel.
     n_jobs : int or None
         Threads. None means all cores, or this worker's share of them inside an outer `n_jobs`.
     verbose : bool
@@ -121,17 +120,16 @@ class Encoder(StreamingEncoder):
     def evidence(self, image: Any, coefficients: np.ndarray) -> Evidence:
         """Split the score `coefficients @ transform([image])[0]` between patches and words."""
         check_is_fitted(self)
-        pool, features = self._pool(), list(self._describe_views(image))
-        views = [self._assign(each) for each in features]
-        sums = pool.sums(views)
+        pool, features = self._pool(), self.vocabulary_.extractor.describe(image)
+        patches, n_views = self._assign(features), len(self._views())
+        sums = pool.sums(patches)
         score = (coefficients * self._finish(sums.copy())).reshape(sums.shape).astype(np.float64)
         rates = np.divide(score, sums, out=np.zeros_like(score), where=sums != 0)
-        places = map(Symmetry.original_positions, self._symmetries(), features)
         return Evidence(
-            np.concatenate(list(places)),
-            np.concatenate([each.sizes for each in features]),
-            np.concatenate([v.words[np.arange(len(v.words)), v.weights.argmax(1)] for v in views]),
-            np.concatenate([pool.shares(view, rates).sum(axis=1) for view in views]),
+            features.positions.repeat(n_views, axis=0),
+            features.sizes.repeat(n_views),
+            patches.words[np.arange(len(patches.words)), patches.weights.argmax(axis=1)],
+            pool.shares(patches, rates).sum(axis=1),
             score.sum(axis=(0, 2)),
         )
 
@@ -140,10 +138,6 @@ class Encoder(StreamingEncoder):
         self.set_params(vocabulary=vocabulary, extractor=None, n_words=None)._check_parameters()
         settings = {n: vocabulary.settings.get(n, self._default(n)) for n in self._settings()}
         return self.set_params(extractor=clone(vocabulary.extractor), **settings)
-
-    def takes_features(self) -> bool:
-        """Whether an image's `LocalFeatures` can stand in for it."""
-        return not (self.mirror or self.rotate)
 
     def resolved_extractor(self) -> Extractor:
         """The extractor that `fit` will use."""
@@ -168,8 +162,8 @@ class Encoder(StreamingEncoder):
             )
         extractor = self.resolved_extractor()
         extractor.check_parameters()
-        if isinstance(extractor, Precomputed) and not self.takes_features():
-            raise BovwError("mirror and rotate need the images, not precomputed descriptors.")
+        for view in self._views()[1:2]:
+            extractor.reorder(view)  # raises if it cannot
         for name in ("n_words", "pca_dims", "max_descriptors"):
             check_count(name, getattr(self, name), optional=True)
         for name in ("max_words", "pyramid_levels", "soft_neighbors"):
@@ -197,8 +191,8 @@ class Encoder(StreamingEncoder):
         extractor, wanted = self.resolved_extractor(), int(self.n_words or self.max_words)
         size = self.max_descriptors or max(wanted, min(max(50 * wanted, 30_000), 500_000))
         label = self._label("Sampling descriptors")
-        views = [symmetry.of(image) for symmetry, image in zip(cycle(self._symmetries()), images)]
-        sample = sample_descriptors(extractor, views, size, rng, self.n_jobs, label)
+        sample = sample_descriptors(extractor, images, size, rng, self.n_jobs, label)
+        spread_over_views(sample, extractor, self._views())
         n_words = self.n_words or min(self.max_words, max(1, len(sample) // 4))
         if n_words > len(sample):
             raise BovwError(
@@ -231,7 +225,7 @@ class Encoder(StreamingEncoder):
         extractor = self.resolved_extractor()
         if self.vocabulary is not None or isinstance(extractor, Precomputed):
             return images
-        if extractor.costly and self.takes_features():
+        if extractor.costly:
             label = self._label("Finding features")
             return extractor.remember(images, n_jobs=self.n_jobs, label=label)
         return super()._keep(images)
@@ -243,18 +237,16 @@ class Encoder(StreamingEncoder):
         return partial(self._encode, self._pool())
 
     def _encode(self, pool: Pool, image: Any) -> np.ndarray:
-        return self._finish(pool.sums(map(self._assign, self._describe_views(image))))
+        return self._finish(pool.sums(self._assign(self.vocabulary_.extractor.describe(image))))
 
-    def _symmetries(self) -> list[Symmetry]:
+    def _views(self) -> tuple[Symmetry, ...]:
         return symmetries(self.mirror, self.rotate)
 
-    def _describe_views(self, image: Any) -> Iterator[LocalFeatures]:
-        image = image if self.takes_features() else keep(image)
-        return (self.vocabulary_.extractor.describe(s.of(image)) for s in self._symmetries())
-
     def _assign(self, features: LocalFeatures) -> Assigned:
-        points = self.vocabulary_.project(features)
-        return Assigned(points, *self._words(points), pyramid_cells(features, self.pyramid_levels))
+        views = self._views()
+        points = self.vocabulary_.project(features, views)
+        cells = pyramid_cells(features, views, self.pyramid_levels)
+        return Assigned(points, *self._words(points), cells)
 
     def _words(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.vocabulary_.nearest(points, self.soft_neighbors)

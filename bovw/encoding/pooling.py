@@ -4,7 +4,7 @@ A patch x adds to its word k, with z = (x − centre[k]) * scale[k]:
 order 0, its weight; order 1, z; order 2, z and then (z² − 1) / √2.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from bovw._kernels import kernel
 from bovw._simd import load, store
 from bovw.features import LocalFeatures
+from bovw.features.symmetry import Symmetry
 
 
 class Assigned(NamedTuple):
@@ -39,11 +40,11 @@ def cell_names(levels: int) -> list[str]:
     ]
 
 
-def pyramid_cells(features: LocalFeatures, levels: int) -> np.ndarray:
+def pyramid_cells(features: LocalFeatures, views: Sequence[Symmetry], levels: int) -> np.ndarray:
     """For each level, the cell that each patch lies in. Level l has 2^l × 2^l cells."""
-    cells = np.zeros((levels, len(features)), np.int32)
+    cells = np.zeros((levels, len(features) * len(views)), np.int32)
     if levels > 1 and len(features):
-        _locate(features.relative_positions(), cells)
+        _locate(features.places(views), cells)
     return cells
 
 
@@ -56,11 +57,10 @@ class Pool:
         self.scales = np.array(scales, np.float32)
         self.shape = (cell_count(levels), len(centres), max(1, order * centres.shape[1]))
 
-    def sums(self, views: Iterable[Assigned]) -> np.ndarray:
+    def sums(self, patches: Assigned) -> np.ndarray:
         """An array of `shape`: cells, words, values."""
         out = np.zeros(self.shape, np.float32)
-        for patches in views:
-            _accumulate(*patches, self.centres, self.scales, self.order, out)
+        _accumulate(*patches, self.centres, self.scales, self.order, out)
         return out
 
     def shares(self, patches: Assigned, coefficients: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ class Pool:
                 patches.weights[:, rank, None].copy(),
                 patches.cells[:1],
             )
-            terms = Pool(self.order, self.centres[words], self.scales[words], 1).sums([alone])[0]
+            terms = Pool(self.order, self.centres[words], self.scales[words], 1).sums(alone)[0]
             for cells in patches.cells:
                 shares[:, rank] += (terms * coefficients[cells, words]).sum(axis=1)
         return shares

@@ -44,7 +44,7 @@ def source_of(model: Pipeline) -> Source:
 
 def _extractor_of(reader: Any) -> Extractor | None:
     """The extractor whose features this step accepts in place of images, if there is one."""
-    if isinstance(reader, Encoder) and reader.takes_features():
+    if isinstance(reader, Encoder):
         return reader.resolved_extractor()
     return reader if isinstance(reader, Extractor) else None
 

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._threads import map_images
+from bovw.features.symmetry import ITSELF, Symmetry
 from bovw.images import checked_images, load_picture
 
 DESCRIPTOR_BUDGET = 2**30  # bytes of costly descriptors that are kept rather than computed again
@@ -59,16 +60,18 @@ class LocalFeatures:
         descriptors, positions, sizes, angles = (array[which] for array in arrays)
         return LocalFeatures(descriptors, positions, sizes, angles, self.image_size)
 
-    def relative_positions(self) -> np.ndarray:
-        """The positions as fractions of the image's width and height, in shape (2, n)."""
+    def places(self, views: Sequence[Symmetry] = ITSELF) -> np.ndarray:
+        """The positions as fractions of the image, in shape (2, n × views), patch by patch."""
         if not all(self.image_size):
             raise BovwError(
                 "Bare descriptors have no positions, which pyramid_levels and position need. "
                 "Pass each image as LocalFeatures, or leave those parameters at their defaults."
             )
-        return np.divide(
-            self.positions.T, np.array(self.image_size, np.float32)[:, None], order="C"
-        )
+        size = np.array(self.image_size, np.float32)[:, None]
+        places = np.divide(self.positions.T, size, order="C")
+        if views == ITSELF:
+            return places
+        return np.stack([view.move(places) for view in views], axis=-1).reshape(2, -1)
 
     def scaled_to(self, image_size: tuple[int, int]) -> "LocalFeatures":
         """The same patches, measured in a copy of the image that has another size."""
@@ -107,6 +110,13 @@ class Extractor(ImageTransformer, ABC):
     @abstractmethod
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         """Describe uint8 pixels, (h, w) or RGB (h, w, 3). Called from several threads at once."""
+
+    def reorder(self, symmetry: Symmetry) -> np.ndarray:
+        """The indices that make a descriptor into that of its mirrored or turned patch."""
+        raise BovwError(
+            f"mirror and rotate need an extractor with a method reorder, which {self!r} lacks. "
+            "Augmented can train on mirrored and turned images with any extractor."
+        )
 
     def check_parameters(self) -> None:
         """Raise if a parameter is invalid. Called once before a batch of images."""

@@ -4,12 +4,18 @@ import cv2
 import numpy as np
 
 from bovw._kernels import kernel
+from bovw.features.symmetry import Symmetry
 
 COLOR_DIMS = 8
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def with_color_order(order: np.ndarray, symmetry: Symmetry, weight: float) -> np.ndarray:
+    """`order`, followed by that of the colour values if they have any `weight`."""
+    return np.append(order, len(order) + symmetry.grid_order(2, np.arange(2))) if weight else order
 
 
 def write_color(

@@ -9,9 +9,10 @@ import numpy as np
 
 from bovw._checks import check_choice
 from bovw.features.base import LocalFeatures
-from bovw.features.color import COLOR_DIMS, to_grey, write_color
+from bovw.features.color import COLOR_DIMS, to_grey, with_color_order, write_color
 from bovw.features.dense_kernels import fill_cells, gather_patches
 from bovw.features.grid import GridExtractor
+from bovw.features.symmetry import Symmetry
 
 
 class DenseSIFT(GridExtractor):
@@ -79,6 +80,9 @@ class DenseSIFT(GridExtractor):
                 pixels, features.positions, features.sizes, self.color, features.descriptors
             )
         return features
+
+    def reorder(self, symmetry: Symmetry) -> np.ndarray:
+        return with_color_order(symmetry.sift_order(), symmetry, self.color)
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
         cell, step = int(self.patch_size) // 4, int(self.step)

@@ -10,6 +10,7 @@ from bovw._kernels import kernel
 from bovw._simd import load, store
 from bovw.features.base import LocalFeatures
 from bovw.features.grid import GridExtractor
+from bovw.features.symmetry import Symmetry
 
 _NO_CHROMA: np.ndarray = np.empty((0, 0, 3), np.float32)
 _GREYS = np.array([[0, 128, 128], [255, 128, 128]], float)  # the least and most Y, Cr and Cb
@@ -66,6 +67,12 @@ class DensePatches(GridExtractor):
             if cv2.inRange(pixels, *_GREYS).all():
                 pixels = pixels[..., 0].copy()  # three channels are enlarged with other rounding
         return self._describe_copies(pixels, int(self.patch_size) ** 2 * 3 // 2 + 3)
+
+    def reorder(self, symmetry: Symmetry) -> np.ndarray:
+        size = int(self.patch_size)
+        grey, chroma = (symmetry.grid_order(side, np.arange(1)) for side in (size, size // 2))
+        ends = np.cumsum([len(grey), len(chroma), len(chroma)])
+        return np.concatenate([grey, ends[0] + chroma, ends[1] + chroma, ends[2] + np.arange(3)])
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
         pixels = pixels[top:, left:]

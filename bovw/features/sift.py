@@ -5,7 +5,8 @@ import numpy as np
 
 from bovw._checks import check_choice, check_count, check_range
 from bovw.features.base import Extractor, LocalFeatures, enlargement
-from bovw.features.color import COLOR_DIMS, to_grey, write_color
+from bovw.features.color import COLOR_DIMS, to_grey, with_color_order, write_color
+from bovw.features.symmetry import Symmetry
 
 _SIDE_PER_SIZE = 6  # OpenCV's cells are 1.5 keypoint sizes wide, and a descriptor has four across
 
@@ -73,6 +74,11 @@ class SIFT(Extractor):
         working_size = pixels.shape[1], pixels.shape[0]
         features = LocalFeatures(descriptors, positions, sizes, frames[:, 3], working_size)
         return features.scaled_to(size)
+
+    def reorder(self, symmetry: Symmetry) -> np.ndarray:
+        # A keypoint turns with the image, so all that shows is a flip across its own direction.
+        order = Symmetry(flip_y=symmetry.mirrors).sift_order()
+        return with_color_order(order, symmetry, self.color)
 
     def _strongest(self, grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows of (x, y, size, angle, response), and their descriptors."""

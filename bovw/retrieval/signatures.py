@@ -43,7 +43,7 @@ class Encoded(NamedTuple):
 def pack_patches(features: LocalFeatures) -> np.ndarray:
     head = np.empty(len(features), _HEAD)
     shape = np.divide(features.image_size, max(*features.image_size, 1))
-    x, y = features.relative_positions() * shape[:, None] * FRAME_SIDE
+    x, y = features.places() * shape[:, None] * FRAME_SIDE
     octaves = np.log2(np.maximum(features.sizes / max(features.image_size), 1e-9))
     frames = head["frame"]
     frames["x"], frames["y"] = np.clip([x, y], 0, FRAME_SIDE - 1)

@@ -9,6 +9,7 @@ import numpy as np
 from bovw._errors import BovwError
 from bovw._threads import map_images
 from bovw.features import Extractor, LocalFeatures
+from bovw.features.symmetry import Symmetry
 from bovw.vocabulary.vocabulary import check_finite
 
 _IMAGES_A_ROUND = 250
@@ -44,6 +45,16 @@ def sample_descriptors(
     sample = _join(parts)
     check_finite(sample.descriptors, extractor)
     return sample[rng.permutation(len(sample))[:size]]
+
+
+def spread_over_views(
+    sample: LocalFeatures, extractor: Extractor, views: Sequence[Symmetry]
+) -> None:
+    """Turn an equal share of the `sample`, in place, into each of the `views`."""
+    for index, view in enumerate(views[1:], 1):
+        share = slice(index, None, len(views))
+        sample.descriptors[share] = sample.descriptors[share][:, extractor.reorder(view)]
+        sample.positions[share] = view.move(sample.positions[share].T).T
 
 
 def _draw(extractor: Extractor, quota: int, task: tuple[Any, int]) -> LocalFeatures:

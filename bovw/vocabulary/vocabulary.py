@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from bovw._errors import BovwError
 from bovw.features import Extractor, LocalFeatures, Precomputed
+from bovw.features.symmetry import ITSELF, Symmetry
 from bovw.vocabulary.affine import Affine, local_origin
 
 _SHARPNESS = 10.0
@@ -97,16 +98,19 @@ class Vocabulary:
         """The index of the word nearest each of the extractor's descriptors."""
         return self.nearest(self.project(descriptors))[0][:, 0]
 
-    def project(self, descriptors: np.ndarray | LocalFeatures) -> np.ndarray:
-        """The extractor's descriptors as points in the space of `centres`."""
+    def project(
+        self, descriptors: np.ndarray | LocalFeatures, views: tuple[Symmetry, ...] = ITSELF
+    ) -> np.ndarray:
+        """The extractor's descriptors as points in the space of `centres`.
+
+        Each descriptor gives one point for each of the `views`, in a row.
+        """
         features = Precomputed().describe(descriptors)
         if not len(features):
             return np.empty((0, self.n_dims), np.float32)
-        points = self._reduce(features.descriptors)
+        points = self._reduce(features.descriptors, views).reshape(-1, self.n_dims)
         if self.position_scale:
-            points[:, -2], points[:, -1] = (
-                features.relative_positions() - 0.5
-            ) * self.position_scale
+            points[:, -2], points[:, -1] = (features.places(views) - 0.5) * self.position_scale
         return points
 
     def nearest(self, points: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -134,25 +138,32 @@ class Vocabulary:
             raise BovwError("Soft assignment and Fisher vectors need variances and priors.")
         return self.variances, self.priors
 
-    def _reduce(self, descriptors: np.ndarray) -> np.ndarray:
-        length = self._projection.n_in if self._projection else self.n_dims
+    def _reduce(self, descriptors: np.ndarray, views: tuple[Symmetry, ...]) -> np.ndarray:
+        if views not in self._projections:
+            self._projections[views] = self._projection(views)
+        projection = self._projections[views]
+        length = projection.n_in if projection else self.n_dims
         if descriptors.shape[1] != length:
             raise BovwError(
                 f"This vocabulary is for descriptors of {length} values, from {self.extractor!r}, "
                 f"but these have {descriptors.shape[1]}."
             )
-        return self._projection(descriptors) if self._projection else descriptors
+        return projection(descriptors) if projection else descriptors
 
-    @cached_property
-    def _projection(self) -> Affine | None:
-        """Centring and PCA as one map, with room left for the position."""
+    def _projection(self, views: tuple[Symmetry, ...]) -> Affine | None:
+        """Reordering, centring and PCA as one map, with room left for each view's position."""
         spare = 2 if self.position_scale else 0
-        if self.mean is None and self.components is None and not spare:
+        if self.mean is None and self.components is None and not spare and views == ITSELF:
             return None
         axes = np.eye(self.n_dims - spare) if self.components is None else self.components
         axes = np.pad(axes.astype(np.float64), ((0, 0), (0, spare)))
         mean = np.zeros(len(axes)) if self.mean is None else self.mean
-        return Affine(axes, -(mean[:, None] * axes).sum(axis=0))
+        turned = [axes[np.argsort(self.extractor.reorder(v))] if any(v) else axes for v in views]
+        return Affine(np.hstack(turned), np.tile(-(mean[:, None] * axes).sum(axis=0), len(views)))
+
+    @cached_property
+    def _projections(self) -> dict[tuple[Symmetry, ...], Affine | None]:
+        return {}
 
     @cached_property
     def _nearness(self) -> Affine:

@@ -181,7 +181,7 @@ def test_a_large_offset_changes_nothing(encoder, pca_dims):
         ({"vocabulary": words(2, 3)}, [np.eye(2)], "descriptors of 3 values"),
         ({"pyramid_levels": 2}, [np.eye(2)], "no positions"),
         ({"position": 1}, [np.eye(2)], "no positions"),
-        ({"mirror": True}, [np.eye(2)], "need the images"),
+        ({"mirror": True}, [np.eye(2)], "a method reorder"),
         ({"center": "no"}, [np.eye(2)], "center must be"),
         ({"n_words": 0}, [np.eye(2)], "n_words must be"),
         ({"kmeans": "fast"}, [np.eye(2)], "kmeans must be"),
