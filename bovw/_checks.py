@@ -1,6 +1,7 @@
 """Checks of estimator parameters, with messages that name the parameter."""
 
 from collections.abc import Collection
+from math import isfinite
 from numbers import Integral, Real
 
 from bovw._errors import BovwError
@@ -19,6 +20,6 @@ def check_count(name: str, value: object, least: int = 1, *, optional: bool = Fa
 
 
 def check_range(name: str, value: object, low: float, high: float = float("inf")) -> None:
-    if not isinstance(value, Real) or not low <= float(value) <= high:
+    if not isinstance(value, Real) or not (low <= float(value) <= high and isfinite(value)):
         span = f"of at least {low}" if high == float("inf") else f"from {low} to {high}"
         raise BovwError(f"{name} must be a number {span}, not {value!r}.")

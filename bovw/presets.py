@@ -61,17 +61,14 @@ def _accurate(random_state: Any) -> BaseEstimator:
     on_patches = partial(fisher, pca_dims=30, whiten=0.7)
     sift = partial(DenseSIFT, min_size=_WORKING_SIZE)
     patches = partial(DensePatches, min_size=_WORKING_SIZE)
-    coarse = (0.5, 0.35, 0.25, 0.18)
+    outlines = patches(6, 3, (0.35, 0.2), color=0.3, brightness=0.0)
     encoders = [
-        ("detail", on_sift(sift(12, 6, (1.0, 0.7, 0.5)), position=0.4)),
-        ("texture", on_sift(sift(8, 8, (1.0, 0.5)), pca_dims=64, whiten=0.2, rotate=True)),
-        ("shape", on_sift(sift(16, 4, coarse), position=1.5)),
-        ("pose", on_sift(sift(16, 4, coarse), position=1.5, mirror=False)),
-        (
-            "surface",
-            on_patches(patches(6, 4, (1.0, 0.5)), position=0.4, max_words=256, intra=False),
-        ),
-        ("shading", on_patches(patches(6, 2, coarse[1:], color=0.3, brightness=0.0), position=1.5)),
+        ("detail", on_sift(sift(16, 8, (1.0, 0.7, 0.5)), max_words=192, position=0.4)),
+        ("texture", on_sift(sift(8, 8), max_words=64, pca_dims=64, whiten=0.2, rotate=True)),
+        ("shape", on_sift(sift(16, 4, (0.5, 0.33, 0.22)), position=1.5)),
+        ("pose", on_sift(sift(16, 4, (0.42, 0.28, 0.2)), position=1.5, mirror=False)),
+        ("surface", on_patches(patches(6, 4), position=0.4)),
+        ("shading", on_patches(outlines, position=1.5)),
     ]
     return EncoderUnion(encoders, random_state=random_state)
 

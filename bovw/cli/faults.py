@@ -81,7 +81,7 @@ def _drop_output() -> None:
 def _compile_notice() -> AbstractContextManager[Any]:
     from numba.core import event
 
-    say_once = cache(lambda: note("Compiling for this processor. Later runs will start sooner."))
+    say_once = cache(lambda: note("Compiling for this processor, which takes a few seconds."))
 
     class Listener(event.Listener):
         def on_start(self, _: Any) -> None:  # not called for a kernel that is in the cache

@@ -10,7 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._threads import map_images, runs_locally
 from bovw.features import ImageTransformer
 from bovw.images import checked_images
-from bovw.images.kept import keep, release_unread
+from bovw.images.kept import Budget, keep, release_unread
+
+_KEPT_BYTES = 2**28  # of the sampled images' pixels, which then need not be decoded again
 
 
 class Evidence(NamedTuple):
@@ -61,7 +63,8 @@ class StreamingEncoder(ImageTransformer, ABC):
         return release_unread(images)
 
     def _keep(self, images: Sequence[Any]) -> Sequence[Any]:
-        return [keep(image) for image in images]
+        budget = Budget(_KEPT_BYTES)
+        return [keep(image, budget) for image in images]
 
     def _transform(self, images: Sequence[Any]) -> np.ndarray:
         rows = np.empty((len(images), self._width()), np.float32)

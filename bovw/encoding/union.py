@@ -165,6 +165,7 @@ class EncoderUnion(StreamingEncoder):
         for index, encoder in enumerate(encoders):
             encoder.set_params(
                 n_jobs=self.n_jobs,
+                verbose=False,
                 random_state=seed,
                 n_words=self.n_words or encoder.n_words,
                 max_words=max_words[index],

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import UnreadableImageError
 from bovw._progress import track
-from bovw._threads import thread_count
+from bovw._threads import runs_locally, thread_count
 from bovw.classifiers import Augmented
 from bovw.classifiers.rows import is_empty
 from bovw.encoding import StreamingEncoder
@@ -41,7 +41,8 @@ def predict_each(
     """
     check_is_fitted(model)
     images, steps = as_images(images), flat_steps(model)
-    size = min(_BATCH_A_THREAD * thread_count(), _LARGEST_BATCH)
+    local = min(_BATCH_A_THREAD * thread_count(), _LARGEST_BATCH)
+    size = local if runs_locally() else _LARGEST_BATCH
     predict = _predict_readable if skip_unreadable else _predict
     batches = (images[start : start + size] for start in range(0, len(images), size))
     return track((one for batch in batches for one in predict(steps, batch)), len(images), label)
@@ -81,7 +82,7 @@ def _predict(steps: list[Any], images: Sequence[Any]) -> list[Prediction]:
     by_view = np.concatenate(empty_rows).reshape(len(images), -1)
     return [
         answer._replace(featureless=empty)
-        for answer, empty in zip(answers, by_view.all(axis=1).tolist(), strict=True)
+        for answer, empty in zip(answers, np.ravel(by_view.all(axis=1)).tolist(), strict=True)
     ]
 
 

@@ -1,7 +1,5 @@
 """What a search shares across folds. It depends on one image alone, so nothing can leak."""
 
-import os
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,8 +13,9 @@ from bovw._errors import BovwError, UnreadableImageError
 from bovw._threads import runs_locally
 from bovw.encoding.base import Encoder
 from bovw.features import Extractor, ImageTransformer
-from bovw.images import Picture, Recipe, as_images, check_files, load_picture
+from bovw.images import as_images, check_files
 from bovw.images.formats import FilePath
+from bovw.images.kept import Budget, Kept
 
 
 @dataclass(frozen=True)
@@ -75,8 +74,8 @@ class Inputs:
         images, began = as_images(self.given), perf_counter()
         check_files(images)
         if source.extractor is None:
-            budget = _Budget(self.budget)
-            self.prepared = [_File(x, budget) if isinstance(x, FilePath) else x for x in images]
+            budget = Budget(self.budget)
+            self.prepared = [Kept(x, budget) if isinstance(x, FilePath) else x for x in images]
             return
         try:
             self.prepared = source.extractor.remember(images, self.budget, label=self.label)
@@ -85,32 +84,3 @@ class Inputs:
         except BovwError:  # this extractor's candidates will fail, and the others may not
             return
         self.seconds = (perf_counter() - began) / len(images)
-
-
-class _Budget:
-    def __init__(self, size: int) -> None:
-        self._left, self._lock = size, threading.Lock()
-
-    def spend(self, size: int) -> bool:
-        with self._lock:
-            self._left -= size
-            return self._left >= 0
-
-
-class _File(Recipe):
-    """An image that decodes its file once for each size, while the budget lasts."""
-
-    def __init__(self, path: FilePath, budget: _Budget) -> None:
-        self._path, self._budget = path, budget
-        self._pictures: dict[int | None, Picture] = {}
-
-    def render(self, max_side: int | None = None) -> Picture:
-        if max_side in self._pictures:
-            return self._pictures[max_side]
-        picture = load_picture(self._path, max_side)
-        if self._budget.spend(picture.pixels.nbytes):
-            self._pictures[max_side] = picture
-        return picture
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return str, (os.fsdecode(self._path),)  # another process is sent the path, not the pixels

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import gcd
 
 import cv2
 import numpy as np
@@ -86,13 +85,17 @@ class DenseSIFT(GridExtractor):
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
         cell, step = int(self.patch_size) // 4, int(self.step)
-        spacing = gcd(cell, step)
-        hop, stride = cell // spacing, step // spacing
-        gx, gy = _gradients(pixels, top, left, cell // 2)
-        rows, columns = ((n - 1) * stride + 3 * hop + 1 for n in out.shape[:2])
-        cells = np.zeros((rows, columns, 8), np.float32)
-        fill_cells(gx, gy, _taps(cell), spacing, cells)
-        gather_patches(cells, hop, stride, float(self.damping), bool(self.root), out)
+        (tops, rows), (lefts, columns) = (_lattice(n, step, cell) for n in out.shape[:2])
+        cells = fill_cells(*_gradients(pixels, top, left, cell // 2), _taps(cell), tops, lefts)
+        gather_patches(cells, rows, columns, float(self.damping), bool(self.root), out)
+
+
+@lru_cache(maxsize=1024)
+def _lattice(n_patches: int, step: int, cell: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where the distinct cells begin along one side, and which four make each patch."""
+    every = np.arange(n_patches)[:, None] * step + np.arange(4) * cell
+    starts, which = np.unique(every, return_inverse=True)
+    return starts, which.reshape(n_patches, 4)
 
 
 def _gradients(grey: np.ndarray, top: int, left: int, margin: int) -> tuple[np.ndarray, ...]:

@@ -1,8 +1,8 @@
 """The two passes of dense SIFT.
 
-A patch is 4 × 4 cells of `cell` pixels, and patches stand `step` apart, so every cell of every
-patch lies on one lattice of spacing gcd(cell, step). The first pass fills that lattice with 8-bin
-orientation histograms; the second gathers 16 of them for each patch and normalises.
+A patch is 4 × 4 cells, and overlapping patches have cells in common, so all the cells lie on one
+lattice. The first pass fills that lattice with 8-bin orientation histograms; the second gathers 16
+of them for each patch and normalises.
 
 A gradient g is shared between the two bin directions d that enclose it, as the sides of a
 parallelogram: bin k gets max(0, min(d[k-1] × g, g × d[k+1])) / sin 45°. That is within 9% of
@@ -29,41 +29,46 @@ _WINDOW = np.outer(_FALLOFF, _FALLOFF).astype(np.float32).ravel()
 
 @kernel
 def fill_cells(
-    gx: np.ndarray, gy: np.ndarray, taps: np.ndarray, spacing: int, cells: np.ndarray
-) -> None:
-    """Add to cells[i, j] the histogram under `taps` × `taps` from pixel (i, j) * spacing."""
-    n_rows, n_columns, _ = cells.shape
-    x0, y0, x1, y1 = (
-        load(_SIDES, 0, 8),
-        load(_SIDES, 8, 8),
-        load(_SIDES, 16, 8),
-        load(_SIDES, 24, 8),
-    )
-    width = (n_columns - 1) * spacing + len(taps)
-    pixels = np.empty((width, 8), np.float32)
-    pooled = np.empty((n_columns, 8), np.float32)
-    for y in range((n_rows - 1) * spacing + len(taps)):
-        for x in range(width):
+    gx: np.ndarray, gy: np.ndarray, taps: np.ndarray, tops: np.ndarray, lefts: np.ndarray
+) -> np.ndarray:
+    """For each (top, left), in rising order, the histogram under `taps` × `taps` from there."""
+    x0, y0 = load(_SIDES, 0, 8), load(_SIDES, 8, 8)
+    x1, y1 = load(_SIDES, 16, 8), load(_SIDES, 24, 8)
+    cells = np.zeros((len(tops), len(lefts), 8), np.float32)
+    pixels = np.empty((lefts[-1] + len(taps), 8), np.float32)
+    pooled = np.empty((len(lefts), 8), np.float32)
+    first = last = 0  # the rows of cells that cover row y of the pixels
+    for y in range(tops[-1] + len(taps)):
+        first += tops[first] + len(taps) == y
+        last += last < len(tops) and tops[last] == y
+        for x in range(len(pixels)):
             across, down = gx[y, x], gy[y, x]
             share = minimum(x0 * across + y0 * down, x1 * across + y1 * down)
             store(pixels, 8 * x, maximum(share, 0))
-        for j in range(n_columns):
-            histogram = load(pixels, 8 * j * spacing, 8) * taps[0]
+        for j in range(len(lefts)):
+            left = lefts[j]
+            histogram = load(pixels, 8 * left, 8) * taps[0]
             for t in range(1, len(taps)):
-                histogram = histogram + load(pixels, 8 * (j * spacing + t), 8) * taps[t]
+                histogram = histogram + load(pixels, 8 * (left + t), 8) * taps[t]
             store(pooled, 8 * j, histogram)
-        for i in range(max(0, (y - len(taps)) // spacing + 1), min(n_rows, y // spacing + 1)):
-            weight = taps[y - i * spacing]
-            for j in range(n_columns):
-                at = 8 * (i * n_columns + j)
+        for i in range(first, last):
+            weight = taps[y - tops[i]]
+            for j in range(len(lefts)):
+                at = 8 * (i * len(lefts) + j)
                 store(cells, at, load(cells, at, 8) + load(pooled, 8 * j, 8) * weight)
+    return cells
 
 
 @kernel
 def gather_patches(
-    cells: np.ndarray, hop: int, stride: int, damping: float, root: bool, out: np.ndarray
+    cells: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    damping: float,
+    root: bool,
+    out: np.ndarray,
 ) -> None:
-    """Write patch (i, j), with cells `hop` apart from cells[i * stride, j * stride], to out[i, j].
+    """Write to out[i, j] the patch that is made of the four `rows[i]` and `columns[j]` of cells.
 
     A descriptor has length c / (c + damping), where c is its length before normalising.
     """
@@ -74,7 +79,7 @@ def gather_patches(
     for i in range(n_rows):
         for j in range(n_columns):
             for k in range(16):
-                cell = (i * stride + k // 4 * hop) * cells.shape[1] + j * stride + k % 4 * hop
+                cell = rows[i, k // 4] * cells.shape[1] + columns[j, k % 4]
                 store(patches, 128 * j + 8 * k, load(cells, 8 * cell, 8))
         for j in range(n_columns):
             patch = load(patches, 128 * j, 128) * load(window, 0, 128)
