@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from bovw._errors import BovwError
+from bovw.storage.shapes import check_shapes
 from bovw.storage.table import TYPES, stored_name
 
 PLAIN_KINDS = "biufSUMm"  # the dtypes whose bytes are their whole meaning
@@ -158,4 +159,6 @@ def _build(node: dict[str, Any], array: Callable[[int], np.ndarray]) -> Any:
     built = entry.resolve()(**{key: unpack(value, array) for key, value in parameters.items()})
     for key, value in learned.items():
         setattr(built, attributes[key], unpack(value, array))
+    if learned:
+        check_shapes(name, built)
     return built

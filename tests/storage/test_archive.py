@@ -257,3 +257,33 @@ def test_loading_imports_only_what_the_file_names(good):
     modules = set(done.stdout.decode().split())
     assert "bovw.classifiers" in modules
     assert not modules & {"sklearn.decomposition", "bovw.retrieval", "matplotlib", "filelock"}
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "attributes"),
+    [
+        (KNN(3), X, "rows_ labels_ lengths_ stretch_ class_prior_ classes_"),
+        (KNN(3), sparse.csr_array(X), "rows_ row_columns_ row_starts_"),
+        (NaiveBayes(), X, "classes_ class_log_prior_ feature_log_prob_"),
+        (LinearClassifier(), X, "classes_ coef_ intercept_ empty_proba_"),
+        (TfIdf(), X, "idf_"),
+    ],
+    ids=["knn", "sparse knn", "bayes", "linear", "tf-idf"],
+)
+def test_arrays_that_disagree_in_shape_are_refused(model, rows, attributes, path):
+    for attribute in attributes.split():
+        setattr(model, attribute, getattr(model.fit(rows, Y), attribute)[..., :-1])
+        save(model, path)
+        with pytest.raises(SavedFileError, match="damaged"):
+            load(path)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "change"), [("labels_", 1), ("row_columns_", 1), ("n_neighbors_", -3)]
+)
+def test_numbers_that_point_outside_an_array_are_refused(attribute, change, path):
+    knn = KNN(3).fit(sparse.csr_array(X), Y)
+    setattr(knn, attribute, getattr(knn, attribute) + change)
+    save(knn, path)
+    with pytest.raises(SavedFileError, match="damaged"):
+        load(path)
