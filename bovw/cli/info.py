@@ -58,7 +58,8 @@ def _vocabulary(vocabulary: Any) -> dict[str, Any]:
 
 def _steps(held: Any) -> Iterator[tuple[str, str]]:
     if hasattr(held, "steps"):
-        yield from ((name, _spelled(step)) for name, step in held.steps)
+        for name, step in held.steps:
+            yield from _step_lines(name, step)
     elif hasattr(held, "estimator_"):
         own = held.get_params(deep=False)
         shown = ", ".join(f"{name}={value!r}" for name, value in own.items() if name != "estimator")
@@ -66,6 +67,18 @@ def _steps(held: Any) -> Iterator[tuple[str, str]]:
         yield from _steps(held.estimator_)
     else:
         yield "estimator", _spelled(held)
+
+
+def _step_lines(name: str, step: Any) -> Iterator[tuple[str, str]]:
+    """A union gets a line for each member, since one line would fill the screen."""
+    if not hasattr(step, "encoders"):
+        yield name, _spelled(step)
+        return
+    own = step.get_params(deep=False)
+    hidden = ("encoders", "vocabulary", "n_jobs", "verbose")
+    shown = [f"{k}={v!r}" for k, v in own.items() if k not in hidden and v is not None]
+    yield name, f"{type(step).__name__}({', '.join(shown)})"
+    yield from ((f"{name}.{key}", _spelled(member)) for key, member in step.encoders)
 
 
 def _spelled(step: Any) -> str:

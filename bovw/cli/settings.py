@@ -1,6 +1,7 @@
 """`--set NAME=VALUE`."""
 
 import ast
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -17,6 +18,20 @@ def apply_settings(estimator: Any, settings: Iterable[str] | None) -> None:
         name = full_name(estimator, name)
         value = _extractor(text) if name.endswith("extractor") else parse_value(text)
         estimator.set_params(**{name: value})
+
+
+def rehearse(model: Any, labels: Iterable[str]) -> None:
+    """Fit copies of the steps after the encoder to a few made-up rows.
+
+    A step checks its parameters in `fit`, which it reaches only when all the images are encoded.
+    """
+    import numpy as np
+    from sklearn.base import clone
+
+    classes = sorted(set(labels)) * 2
+    rows = np.random.default_rng(0).random((len(classes), 8), np.float32)
+    with warnings.catch_warnings(action="ignore"):  # they would be about the made-up rows
+        clone(getattr(model, "estimator", model)[1:]).fit(rows, classes)
 
 
 def split_setting(setting: str) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from typer import Option
 from bovw._errors import BovwError
 from bovw.cli import options
 from bovw.cli.output import counted, say
-from bovw.cli.settings import apply_settings
+from bovw.cli.settings import apply_settings, rehearse
 
 Classifier = Annotated[
     str | None, Option(metavar="NAME", help="knn, nb or linear.", show_default="the preset's own")
@@ -62,6 +62,8 @@ def command(
     apply_settings(model, settings)
     with work.workers(jobs, scheduler):
         paths, labels = work.training_set(data, output, skip_unreadable, quiet, [vocabulary])
+        if settings:
+            rehearse(model, labels)
         with work.progress(model, quiet):
             model.fit(paths, labels)
         save(model, output, {"preset": preset} | work.training_metadata(data, paths))

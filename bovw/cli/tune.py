@@ -50,12 +50,15 @@ def command(
     """Choose a preset and its parameters by cross-validation, and train the winner."""
     from bovw import evaluate, save
     from bovw.cli import grids, work
+    from bovw.cli.settings import rehearse
     from bovw.evaluation.search_fold import take
     from bovw.evaluation.splits import group_copies, split_images
 
     choices = grids.choices(presets or [], grid or [], seed)
     with work.workers(jobs, scheduler):
         paths, labels = work.training_set(data, output, skip_unreadable, quiet)
+        for choice in choices if grid else ():
+            rehearse(choice.model, labels)
         groups = group_copies(paths, work.bar("Looking for copies", quiet))
         split = split_images(labels, groups, folds, test_size, seed)
         _describe(split, labels, len(paths) - len(set(groups)))

@@ -211,3 +211,32 @@ def test_the_demo_shows_both_pipelines_learning(run, tiny_root, monkeypatch):
     scores = {line[0]: float(line[-3].rstrip("%")) for line in lines}
     assert list(scores) == ["pixels", "classic", "dense"]
     assert min(scores["classic"], scores["dense"]) > 70
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("train --classifier knn --set metric=far", "metric"),
+        ("train --classifier nb --set alpha=-1", "alpha"),
+        ("train --augment --set tf=cube", "tf"),
+        ("tune --grid classifier=knn --grid metric=l1,far", "metric"),
+    ],
+)
+def test_a_bad_value_of_a_late_step_is_found_before_encoding(
+    run, photos, monkeypatch, arguments, named
+):
+    for method in ("fit", "fit_transform"):
+        monkeypatch.setattr(bovw.BagOfWords, method, lambda *_, **__: pytest.fail("encoded"))
+    done = run(*arguments.split(), photos, "-o", "model.bovw")
+    assert done.status == 1
+    assert named in done.err
+
+
+def test_info_gives_each_member_of_a_union_a_line(run, photos):
+    members = [(name, bovw.BagOfWords(bovw.DenseSIFT(step=12), 8)) for name in ("one", "two")]
+    model = bovw.make_model().set_params(encode=bovw.EncoderUnion(members))
+    bovw.save(model.fit(*bovw.load_dataset(photos)), "union.bovw")
+    steps = json.loads(run("info", "union.bovw", "--format", "json").out)["steps"]
+    assert list(steps) == ["encode", "encode.one", "encode.two", "weight", "classify"]
+    assert "BagOfWords" in steps["encode.one"]
+    assert "BagOfWords" not in steps["encode"]
