@@ -198,3 +198,15 @@ def test_a_wrong_class_is_refused(knn, few):
         explain(knn("cosine"), few[0][0], "cod")
     with pytest.raises(BovwError, match="is the class being explained"):
         explain(knn("cosine"), few[0][0], "fish", against="fish")
+
+
+def test_local_scaling_shows_the_neighbours_that_vote(few):
+    model = make_pipeline(words(), TfIdf(), KNN(3, local_scaling=True)).fit(*few)
+    images, stretch = few[0], model[-1].stretch_
+    assert np.ptp(stretch) > 0
+    rows = model[:-1].transform(images)
+    scaled = cdist(rows[:1], rows, "cosine")[0] * stretch
+    why = explain(model, images[0], training_images=images, n_neighbors=len(images))
+    assert [neighbor.position for neighbor in why.neighbors] == np.argsort(scaled).tolist()
+    assert [n.distance for n in why.neighbors] == pytest.approx(np.sort(scaled), abs=1e-5)
+    assert total(why) == pytest.approx(why.score, abs=1e-5)
