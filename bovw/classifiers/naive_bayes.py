@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_softmax, logsumexp
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, validate_data
@@ -16,6 +17,8 @@ from bovw.classifiers.holdout import Holdout
 from bovw.classifiers.rows import Rows, check_counts, combine, dense, is_empty, project
 
 _ADVICE = "Use LinearClassifier for signed rows, such as VLAD and Fisher vectors."
+_UNEQUAL = 2  # the ratio of class sizes from which calibration also evens out the classes
+_ROUNDS = 100
 
 
 class NaiveBayes(Classifier, MultinomialNB):
@@ -29,8 +32,10 @@ class NaiveBayes(Classifier, MultinomialNB):
     alpha : float
         The count added to every word of every class.
     calibrate : bool
-        Divide the log posteriors by a temperature fitted on leave-one-out scores. It changes no
-        label. Without it, posteriors over thousands of words are nearly all 0 or 1.
+        Divide the log posteriors by a temperature fitted on leave-one-out scores. Without it,
+        posteriors over thousands of words are nearly all 0 or 1. Labels change only where one
+        class is at least twice the size of another: `class_log_prior_` is then shifted until no
+        class is under-scored on held-out rows, unless `class_prior` or `fit_prior=False` sets it.
     force_alpha, fit_prior, class_prior
         As in `MultinomialNB`.
 
@@ -47,6 +52,8 @@ class NaiveBayes(Classifier, MultinomialNB):
     >>> NaiveBayes().fit([[5, 0], [0, 5]], ["sea", "town"]).predict([[3, 1]]).tolist()
     ['sea']
     """
+
+    class_log_prior_: np.ndarray
 
     def __init__(
         self,
@@ -82,7 +89,7 @@ class NaiveBayes(Classifier, MultinomialNB):
         validate_data(self, X, skip_check_array=True)  # the names of the columns
         self.temperature_ = 1.0
         if self.calibrate:
-            self.temperature_ = self._temperature(rows, labels, weights, groups)
+            self.temperature_ = self._calibrate(rows, labels, weights, groups)
         return self
 
     @available_if(lambda self: not self.calibrate)
@@ -101,15 +108,24 @@ class NaiveBayes(Classifier, MultinomialNB):
     def _logits(self, rows: Rows) -> np.ndarray:
         check_counts(rows, "NaiveBayes", _ADVICE)
         logits = self._joint(rows) / self.temperature_
-        logits[is_empty(rows)] = self.class_log_prior_
+        logits[is_empty(rows)] = self._empty_logits()
         return logits
+
+    def _empty_logits(self) -> np.ndarray:
+        """The priors without the shift, which corrects word scores that an empty row lacks."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.class_count_) if self._learns_prior() else self.class_log_prior_
+
+    def _learns_prior(self) -> bool:
+        return self.fit_prior and self.class_prior is None
 
     def _joint(self, rows: Rows) -> np.ndarray:
         return project(rows, self.feature_log_prob_) + self.class_log_prior_
 
-    def _temperature(
+    def _calibrate(
         self, rows: Rows, labels: np.ndarray, weights: np.ndarray, groups: ArrayLike | None
     ) -> float:
+        """Shift the priors of unequal classes, and return the temperature."""
         if not (used := weights > 0).all():
             rows, labels, weights = rows[used], labels[used], weights[used]
             groups = None if groups is None else np.asarray(groups)[used]
@@ -129,8 +145,33 @@ class NaiveBayes(Classifier, MultinomialNB):
                 left = np.maximum(smoothed[label, words] - removed, 1e-10)
                 total = max(totals[label] - removed.sum(), 1e-10)
                 scores[group, label] = held @ np.log(left / total) + self.class_log_prior_[label]
-        images = holdout.count_groups(sample)
-        return fit_temperature(scores[sample], labels[sample], images, weights[sample])
+        scores, labels, weights = scores[sample], labels[sample], weights[sample]
+        sizes = self.class_count_[self.class_count_ > 0]
+        if self._learns_prior() and sizes.max() >= _UNEQUAL * sizes.min():
+            shifts = _even_shifts(scores, labels, weights)
+            self.class_log_prior_ = log_softmax(self.class_log_prior_ + shifts)
+            scores += shifts
+        return fit_temperature(scores, labels, holdout.count_groups(sample), weights)
+
+
+def _even_shifts(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What to add to held-out `scores`, so that equal classes would get equal shares of them.
+
+    A small class has seen few of its own words, so a large one explains its new images better,
+    by far more than the prior. Classes with nothing held out follow the smallest of the others.
+    """
+    known, labels = np.unique(labels, return_inverse=True)
+    sizes = np.bincount(labels, weights)
+    shares = weights / sizes[labels]
+    own = scores[:, known] - scores[:, known].mean(axis=1, keepdims=True)
+    shifts = -np.average(own, axis=0, weights=shares)
+    softness = np.sqrt(np.average(((own + shifts) ** 2).mean(axis=1), weights=shares)) / 2 + 1e-6
+    for _ in range(_ROUNDS):
+        claims = log_softmax((own + shifts) / softness, axis=1) + np.log(shares)[:, None]
+        shifts -= softness * logsumexp(claims, axis=0)
+    everyone = np.full(scores.shape[1], shifts[sizes.argmin()])
+    everyone[known] = shifts
+    return everyone
 
 
 def _row_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:

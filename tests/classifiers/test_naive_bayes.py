@@ -40,3 +40,26 @@ def test_partial_fit_adds_up_but_cannot_calibrate():
     model = NaiveBayes().partial_fit(X[:30], Y[:30], [0, 1, 2]).partial_fit(X[30:], Y[30:])
     np.testing.assert_allclose(model.predict_proba(X), NaiveBayes().fit(X, Y).predict_proba(X))
     assert not hasattr(NaiveBayes(calibrate=True), "partial_fit")
+
+
+def sparse_words(sizes, seed):
+    """Rows that hold few of many words, as those of photos do."""
+    rates = np.random.default_rng(0).gamma(20, 0.01, (len(sizes), 1500))
+    rates *= np.random.default_rng(1).gamma(2, 0.5, 1500)
+    labels = np.arange(len(sizes)).repeat(sizes)
+    return 3.0 * np.random.default_rng(seed).poisson(rates[labels]), labels
+
+
+def test_a_tenfold_class_does_not_swallow_the_others():
+    train, test = sparse_words([70, 7, 7], 2), sparse_words([50, 50, 50], 3)
+    assert MultinomialNB().fit(*train).score(*test) < 0.5
+    model = NaiveBayes(calibrate=True).fit(*train)
+    equal = MultinomialNB().fit(train[0][63:], train[1][63:])
+    assert model.score(*test) > max(0.6, equal.score(*test) - 0.05)
+    np.testing.assert_allclose(model.predict_proba(np.zeros((1, 1500)))[0] * 84, [70, 7, 7])
+
+
+@pytest.mark.parametrize("options", [{"fit_prior": False}, {"class_prior": [1 / 3] * 3}])
+def test_a_chosen_prior_is_not_shifted(options):
+    model = NaiveBayes(calibrate=True, **options).fit(*sparse_words([70, 7, 7], 2))
+    np.testing.assert_allclose(np.exp(model.class_log_prior_), 1 / 3)
