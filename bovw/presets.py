@@ -101,14 +101,14 @@ def make_model(
     check_choice("classifier", classifier, CLASSIFIERS)
     if classifier == "nb" and not chosen.counts:
         raise BovwError(
-            f"Naive Bayes models word counts, but the rows of the {preset} preset are not counts "
-            "(a Fisher vector even has negative values). Use linear or knn, or the dense preset."
+            f"Naive Bayes models word counts, but the rows of the {preset} preset are not counts. "
+            "Use linear or knn, or the dense preset."
         )
     settings = chosen.knn if classifier == "knn" else {}
     return Pipeline(
         [
             ("encode", chosen.encoder(random_state)),
-            ("weight", TfIdf(copy=False) if chosen.counts else "passthrough"),
+            ("weight", TfIdf() if chosen.counts else "passthrough"),
             ("classify", CLASSIFIERS[classifier](calibrate=True, **settings)),
         ]
     )

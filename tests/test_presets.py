@@ -7,6 +7,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
+import bovw
 from bovw import BagOfWords, BovwError, DenseSIFT, TfIdf, make_model
 from bovw.presets import CLASSIFIERS, PRESETS
 
@@ -101,3 +102,20 @@ def test_naive_bayes_stays_right_beside_a_tenfold_class(model):
     train, test = np.repeat([0, 1, 2], [50, 5, 5]), np.repeat([0, 1, 2], 8)
     predicted = model.fit(shapes(train, 0), train).predict(shapes(test, 1))
     assert balanced_accuracy_score(test, predicted) >= 0.85
+
+
+@pytest.mark.parametrize("preset", ["classic", "dense", "fast", "accurate"])
+def test_a_blank_image_has_no_features_and_gets_the_priors(preset, tiny_root):
+    paths, labels = bovw.load_dataset(tiny_root / "train")
+    model = bovw.make_model(preset).set_params(encode__n_words=8).fit(paths[4:], labels[4:])
+    blanks = [np.zeros((40, 60)), np.full((500, 400, 3), 255, np.uint8), np.full((1, 1), 0.5)]
+    np.testing.assert_allclose(model.predict_proba(blanks), [[1 / 3, 2 / 3]] * 3, rtol=1e-5)
+
+
+def test_the_later_steps_leave_the_rows_of_a_caller_alone(tiny_root):
+    paths, labels = bovw.load_dataset(tiny_root / "train")
+    model = bovw.make_model().set_params(encode__n_words=8)
+    counts = model[0].fit_transform(paths)
+    before = counts.copy()
+    model[1:].fit(counts, labels).predict(counts)
+    np.testing.assert_array_equal(counts, before)

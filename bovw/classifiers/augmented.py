@@ -87,7 +87,7 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         check_count("n_views", self.n_views, 0)
         _check_estimator(self.estimator)
-        self._voters()  # a mistake there is reported before the training, not after it
+        self.voting_views()  # a mistake there is reported before the training, not after it
         images = checked_images(X)
         labels = one_each("y", y, len(images))
         groups = None if groups is None else one_each("groups", groups, len(images))
@@ -135,14 +135,14 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         # With two classes there is one score, whose negative speaks for the first class.
         return scores.max(axis=1) + (scores.min(axis=1) if scores.ndim == 2 else 0)
 
-    def _voters(self) -> list[Chain]:
+    def voting_views(self) -> list[Chain]:
         check_choice("vote", self.vote, ["mean", "max"])
         return voting_chains(self.test_views, as_operations(self.operations))
 
     def _by_view(self, X: Any, score: Callable[[Any], np.ndarray]) -> np.ndarray:
         """Scores of shape (n_images, n_views, ...)."""
         check_is_fitted(self)
-        images, chains = checked_images(X), self._voters()
+        images, chains = checked_images(X), self.voting_views()
         step = max(1, _VIEWS_A_CALL // len(chains))
         batches = (images[start : start + step] for start in range(0, len(images), step))
         scores = np.concatenate([score(fixed_views(batch, chains)) for batch in batches])

@@ -127,10 +127,11 @@ class KNN(Classifier):
         if X is not None:
             distances, indices = self._nearest(self._query_rows(X), k)
         else:
-            distances, indices = _without_self(*self._nearest(self._rows(), k + 1))
+            distances, indices = _without_self(*self._nearest(self.training_matrix(), k + 1))
         return (distances, indices) if return_distance else indices
 
-    def _rows(self) -> Rows:
+    def training_matrix(self) -> Rows:
+        """The training rows, dense or sparse as they were given."""
         if self.rows_.ndim == 2:
             return self.rows_
         shape = (len(self.labels_), self.n_features_in_)
@@ -146,7 +147,13 @@ class KNN(Classifier):
         self._check_sign(queries)
         k = min(k, len(self.labels_))
         return nearest(
-            queries, self._rows(), self.lengths_, METRICS[self.metric], k, self.stretch_, groups
+            queries,
+            self.training_matrix(),
+            self.lengths_,
+            METRICS[self.metric],
+            k,
+            self.stretch_,
+            groups,
         )
 
     def _logits(self, rows: Rows) -> np.ndarray:

@@ -64,7 +64,7 @@ def command(
         paths, labels = work.training_set(data, output, skip_unreadable, quiet, [vocabulary])
         if settings:
             rehearse(model, labels)
-        with work.progress(model, quiet):
+        with work.progress(model, quiet), work.in_place(model):
             model.fit(paths, labels)
         save(model, output, {"preset": preset} | work.training_metadata(data, paths))
     say(

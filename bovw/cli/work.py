@@ -83,6 +83,16 @@ def progress(estimator: Any, quiet: bool) -> Iterator[None]:
         _set_everywhere(estimator, "verbose", False)
 
 
+@contextmanager
+def in_place(model: Any) -> Iterator[None]:
+    """Let `TfIdf` overwrite the encoder's rows, which nobody else holds. It halves the memory."""
+    _set_everywhere(model, "copy", False)
+    try:
+        yield
+    finally:
+        _set_everywhere(model, "copy", True)
+
+
 def _set_everywhere(estimator: Any, name: str, value: object) -> None:
     for part in parts(estimator):
         if type(part).__module__.startswith("bovw.") and hasattr(part, name):

@@ -120,7 +120,7 @@ class Encoder(StreamingEncoder):
     def evidence(self, image: Any, coefficients: np.ndarray) -> Evidence:
         """Split the score `coefficients @ transform([image])[0]` between patches and words."""
         check_is_fitted(self)
-        pool, features = self._pool(), self.vocabulary_.extractor.describe(image)
+        pool, features = self._pool(), self._describe(image)
         patches, n_views = self._assign(features), len(self._views())
         sums = pool.sums(patches)
         score = (coefficients * self._finish(sums.copy())).reshape(sums.shape).astype(np.float64)
@@ -237,7 +237,12 @@ class Encoder(StreamingEncoder):
         return partial(self._encode, self._pool())
 
     def _encode(self, pool: Pool, image: Any) -> np.ndarray:
-        return self._finish(pool.sums(self._assign(self.vocabulary_.extractor.describe(image))))
+        return self._finish(pool.sums(self._assign(self._describe(image))))
+
+    def _describe(self, image: Any) -> LocalFeatures:
+        extractor = self.vocabulary_.extractor
+        features = extractor.describe(image)
+        return features[:0] if extractor.is_blank(features) else features
 
     def _views(self) -> tuple[Symmetry, ...]:
         return symmetries(self.mirror, self.rotate)

@@ -225,7 +225,7 @@ def _notes(model: Any, query: _Query) -> list[str]:
     notes = []
     if isinstance(query.encoder, StreamingEncoder) and not query.rows[0].any():
         notes.append("No features were found in this image, so the label is only a guess.")
-    if isinstance(voter := flat_steps(model)[0], Augmented) and len(voter._voters()) > 1:
+    if isinstance(voter := flat_steps(model)[0], Augmented) and len(voter.voting_views()) > 1:
         notes.append("Several views voted on the label. The evidence is that of the plain image.")
     return notes
 

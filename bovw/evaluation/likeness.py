@@ -18,7 +18,7 @@ _OVERLAPS = {
 
 
 def training_row(knn: KNN, number: int) -> np.ndarray:
-    return dense(knn._rows()[[number]])[0].astype(float)
+    return dense(knn.training_matrix()[[number]])[0].astype(float)
 
 
 def likeness(knn: KNN, query: np.ndarray, numbers: np.ndarray) -> LinearForm:

@@ -111,6 +111,10 @@ class Extractor(ImageTransformer, ABC):
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         """Describe uint8 pixels, (h, w) or RGB (h, w, 3). Called from several threads at once."""
 
+    def is_blank(self, features: LocalFeatures) -> bool:
+        """Whether these patches show nothing, so that the image counts as having no features."""
+        return False
+
     def reorder(self, symmetry: Symmetry) -> np.ndarray:
         """The indices that make a descriptor into that of its mirrored or turned patch."""
         raise BovwError(

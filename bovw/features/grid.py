@@ -52,6 +52,10 @@ class GridExtractor(Extractor):
             )
         return int(self.patch_size), int(self.step)  # NumPy's short integers would wrap around
 
+    def is_blank(self, features: LocalFeatures) -> bool:
+        contrast = features.descriptors[:, :-1]  # the last value may be plain brightness
+        return not (contrast[:1].any() or contrast.any())
+
     def _describe_copies(self, pixels: np.ndarray, n_dims: int) -> LocalFeatures:
         size, (patch_size, step) = (pixels.shape[1], pixels.shape[0]), self._geometry()
         zoom = enlargement(size, self.min_size, self.max_side)

@@ -30,7 +30,7 @@ from sklearn.svm import SVC
 
 import bovw
 from bovw import KNN, SIFT, BagOfWords, DenseSIFT, NaiveBayes, PipelineSearchCV, TfIdf
-from bovw.images import kept
+from bovw.images import picture
 
 X, Y = make_classification(60, 6, n_informative=4, n_classes=3, random_state=0)
 GRID = {"reduce__n_components": [2, 4], "classify__var_smoothing": [1e-9, 1.0]}
@@ -264,7 +264,7 @@ def test_the_budget_bounds_what_is_kept_and_changes_no_score(images, monkeypatch
         search = PipelineSearchCV(model, {}, 2, "neg_log_loss", refit=False, **options)
         return search.fit(*images).best_score_
 
-    decoded = spy(monkeypatch, kept, "load_picture")
+    decoded = spy(monkeypatch, picture, "decode_path")
     unbounded = scores(DenseSIFT(step=16))
     assert len(decoded) == 12
     decoded.clear()
