@@ -81,7 +81,7 @@ def vlfeat_pyramid(train: Paths, labels: Paths, test: Paths) -> np.ndarray:
 
     describe = partial(_dense_root_sift, step=4, scales=(1, 0.5))
     kmeans = faiss.Kmeans(128, 400, niter=10, seed=0)
-    kmeans.train(_sample(describe, train, 300)[0])
+    kmeans.train(_sample(describe, train, 400)[0])
     centres, halves = kmeans.centroids.T, (kmeans.centroids**2).sum(axis=1) / 2
 
     def encode(path: str) -> np.ndarray:

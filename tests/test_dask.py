@@ -32,6 +32,8 @@ def client():
 
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),
+        # On a timer, it drops copies that are idle between calls, which would blur the counts.
+        dask.config.set({"distributed.scheduler.active-memory-manager.start": False}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
