@@ -74,7 +74,8 @@ def _plot(results: dict[str, Result]) -> None:
         color, marker = ("#777777", "s") if name in PEERS else ("#1f6fb2", "o")
         point = result.seconds, result.accuracy
         ax.plot(*point, marker, color=color)
-        side = {"xytext": (6, 0)} if name in PEERS else {"xytext": (-6, 0), "ha": "right"}
+        on_the_right = name in PEERS or name.endswith("knn")  # clear of naive Bayes beside it
+        side = {"xytext": (6, 0)} if on_the_right else {"xytext": (-6, 0), "ha": "right"}
         ax.annotate(name, point, textcoords="offset points", va="center", color=color, **side)
     ax.set(xscale="log", xlim=(1.2, 200), xticks=[2, 5, 10, 20, 50, 100])
     ax.set(xlabel="Seconds from files to labels", ylabel="Mean per-class accuracy")

@@ -43,7 +43,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Set `classes_`, and return the rows with the number of each one's class."""
         check_choice("calibrate", self.calibrate, [False, True])
         rows, y = validate_data(self, X, y, **_ROWS)
-        check_classification_targets(y)
+        check_classification_targets(np.tile(y, 2))  # or one-image classes pass for regression
         if groups is not None and np.shape(groups) != (rows.shape[0],):
             raise BovwError(
                 f"groups needs one value for each of the {rows.shape[0]} rows, "
