@@ -17,9 +17,9 @@ from bovw.images.bmp import masked_bmp_samples
 from bovw.images.formats import FilePath, Format
 from bovw.images.geometry import Picture, make_picture, orientation_of, reduction
 from bovw.images.jpeg import decode_jpeg
-from bovw.images.limits import LARGE_PIXELS, check_size, turn_to_decode
+from bovw.images.limits import check_size, in_turn
 from bovw.images.opencv import opencv_samples
-from bovw.images.pillow import allocate, load_whole, pillow_pixels
+from bovw.images.pillow import load_whole, pillow_pixels
 from bovw.images.samples import to_pixels
 
 _FIRST_READ = 2**16
@@ -79,35 +79,38 @@ def _decode_with_pillow(
         if "bitfields" not in str(error):  # Pillow knows only the common orders of BMP channels
             raise
         return make_picture(to_pixels(masked_bmp_samples(file)), max_side)
-    width, height = image.size
-    check_size(width, height)
+    check_size(*image.size)
     if kind is formats.JPEG:
         return _decode_odd_jpeg(image, max_side)
     if image.format == "PNG":
         image.verify()  # decoding checks no checksums
         image = _open(file, kind)
         _scale_transparent_grey(image, bits=head[24])
-    with turn_to_decode(width, height):
+
+    def decode() -> Picture:
         if _needs_opencv(image, head):
             pixels = to_pixels(opencv_samples(file))
         else:
-            if width * height > LARGE_PIXELS and image.format != "GIF":
-                allocate(image, image.size)
             load_whole(image)
             pixels = pillow_pixels(image)
         orientation = orientation_of(image)
-        del image  # frees Pillow's copy before turning makes another
+        image.close()  # frees Pillow's copy before turning makes another
         return make_picture(pixels, max_side, orientation)
+
+    return in_turn(image.size, decode)
 
 
 def _decode_odd_jpeg(image: ImageFile.ImageFile, max_side: int | None) -> Picture:
     width, height = image.size
     factor = reduction(width, height, max_side)
     image.draft(None, (width // factor, height // factor))
-    with turn_to_decode(*((width, height) if image.info.get("progressive") else image.size)):
+
+    def decode() -> Picture:
         load_whole(image)
         pixels = pillow_pixels(image)[: height // factor, : width // factor]
         return make_picture(pixels, max_side, orientation_of(image), (width, height))
+
+    return in_turn((width, height) if image.info.get("progressive") else image.size, decode)
 
 
 def _scale_transparent_grey(image: Image.Image, bits: int) -> None:
@@ -134,8 +137,11 @@ def _decode_heif(file: IO[bytes], max_side: int | None) -> Picture:
 
     heif = pillow_heif.open_heif(file)
     check_size(*heif.size)
-    with turn_to_decode(*heif.size):
+
+    def decode() -> Picture:
         if heif.premultiplied_alpha:
             return make_picture(pillow_pixels(heif.to_pillow()), max_side)
         pixels, size = make_picture(to_pixels(np.asarray(heif)), max_side)
         return Picture(pixels.copy(), size)  # older versions free the array's memory with `heif`
+
+    return in_turn(heif.size, decode)

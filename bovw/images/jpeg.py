@@ -1,7 +1,7 @@
 """The quick route for ordinary JPEGs, which also finds the damage that Pillow fills with grey."""
 
 import io
-from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import simplejpeg
@@ -9,7 +9,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from bovw._errors import UnreadableImageError
 from bovw.images.geometry import Picture, make_picture, orientation_of, reduction
-from bovw.images.limits import check_size, turn_to_decode
+from bovw.images.limits import check_size, in_turn
 
 _APP1, _PROGRESSIVE, _SCAN = 0xE1, 0xC2, 0xDA
 _FRAMES = {0xC0, 0xC1, _PROGRESSIVE}
@@ -32,8 +32,8 @@ def decode_jpeg(data: bytes, max_side: int | None) -> Picture | None:
     factor = reduction(width, height, max_side)
     # A progressive decoder holds all coefficients, however small its output.
     is_held_whole = factor == 1 or _PROGRESSIVE in segments
-    with turn_to_decode(width, height) if is_held_whole else nullcontext():
-        pixels = _decode(data, "GRAY" if space == "Gray" else "RGB", width, height, factor)
+    decode = partial(_decode, data, "GRAY" if space == "Gray" else "RGB", width, height, factor)
+    pixels = in_turn((width, height), decode) if is_held_whole else decode()
     if pixels is None:
         return None
     has_metadata = _APP1 in segments or _SCAN not in segments

@@ -2,13 +2,17 @@
 
 import os
 import threading
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from bovw._errors import UnreadableImageError
 
 MAX_PIXELS = 250_000_000
 LARGE_PIXELS = 2**22  # a larger image is first reduced by a power of two
 _SHARED_PIXELS = 64_000_000  # decoded at full size at once, over all threads
+
+T = TypeVar("T")
 
 
 class _Locks:
@@ -21,7 +25,7 @@ class _Locks:
 
     def renew(self) -> None:
         self.pillow_image = threading.Lock()
-        self.turns = {n: threading.Semaphore(n) for n in (1, 2, 4, 8)}
+        self.turns = {n: ThreadPoolExecutor(n) for n in (1, 2, 4, 8)}
 
 
 locks = _Locks()
@@ -35,9 +39,13 @@ def check_size(width: int, height: int) -> None:
         )
 
 
-def turn_to_decode(width: int, height: int) -> AbstractContextManager[object]:
-    """Admits fewer threads the larger the image, so that memory does not grow with the cores."""
-    if width * height <= LARGE_PIXELS:
-        return nullcontext()
-    fitting = max(1, _SHARED_PIXELS // (width * height))
-    return locks.turns[max(n for n in locks.turns if n <= fitting)]
+def in_turn(size: tuple[int, int], decode: Callable[[], T]) -> T:
+    """Run `decode` on fewer threads the larger the image, so that memory does not grow with cores.
+
+    A semaphore would not do, since the C library keeps freed memory for each thread that used it.
+    """
+    pixels = size[0] * size[1]
+    if pixels <= LARGE_PIXELS:
+        return decode()
+    fitting = max(1, _SHARED_PIXELS // pixels)
+    return locks.turns[max(n for n in locks.turns if n <= fitting)].submit(decode).result()

@@ -13,15 +13,6 @@ _DIRECT_MODES = {"1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16
 _WITH_ALPHA = {"1": "LA", "L": "LA", "La": "LA"}
 
 
-def allocate(image: ImageFile.ImageFile, size: tuple[int, int]) -> None:
-    """Give an unloaded image its memory, in one block.
-
-    Pillow would apply its own pixel limit to a TIFF here, and take many small blocks, which the C
-    library keeps for each thread after they are freed.
-    """
-    image.im = Image.core.new_block(image.mode, size)
-
-
 def load_whole(image: ImageFile.ImageFile) -> None:
     """Load `image`, and raise if its data ends early, whatever `LOAD_TRUNCATED_IMAGES` says."""
     # JPEG's own reader makes up an ending when that switch is on.

@@ -12,9 +12,9 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from bovw._errors import UnreadableImageError
 from bovw.images.geometry import Picture, make_picture
-from bovw.images.limits import check_size, turn_to_decode
+from bovw.images.limits import check_size, in_turn
 from bovw.images.opencv import opencv_samples
-from bovw.images.pillow import allocate, load_whole, pillow_pixels
+from bovw.images.pillow import load_whole, pillow_pixels
 from bovw.images.samples import to_pixels
 
 _PAGES_SEEN = 64  # more than any pyramid has
@@ -31,13 +31,16 @@ def decode_tiff(file: IO[bytes], max_side: int | None) -> Picture:
         extents = zip(page.dataoffsets, page.databytecounts, strict=True)
         if not page.dataoffsets or max(map(sum, extents)) > tiff.filehandle.size:
             raise EOFError("its pixels lie past the end of the file")
-        with turn_to_decode(*size):
-            if _is_plain_array(page):
-                samples = page.asarray(maxworkers=1)
-                samples = np.moveaxis(samples, 0, -1) if page.axes[0] == "S" else samples
-                orientation = int(page.tags.valueof(Tag.Orientation, 1))
-                return make_picture(_to_pixels(samples, page), max_side, orientation)
-            return make_picture(_upright_pixels(file, number, page), max_side)
+        return in_turn(size, lambda: _decode_page(file, number, page, max_side))
+
+
+def _decode_page(file: IO[bytes], number: int, page: Any, max_side: int | None) -> Picture:
+    if not _is_plain_array(page):
+        return make_picture(_upright_pixels(file, number, page), max_side)
+    samples = page.asarray(maxworkers=1)
+    samples = np.moveaxis(samples, 0, -1) if page.axes[0] == "S" else samples
+    orientation = int(page.tags.valueof(Tag.Orientation, 1))
+    return make_picture(_to_pixels(samples, page), max_side, orientation)
 
 
 def _main_page(tiff: Any) -> tuple[int, Any]:
@@ -109,6 +112,5 @@ def _upright_pixels(file: IO[bytes], number: int, page: Any) -> np.ndarray:
     file.seek(0)
     image = TiffImageFile(file)
     image.seek(number)
-    allocate(image, (page.imagewidth, page.imagelength))
     load_whole(image)
     return pillow_pixels(image)

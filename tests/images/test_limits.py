@@ -2,14 +2,16 @@ import io
 import struct
 import subprocess
 import sys
+import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from bovw import UnreadableImageError, read_image
-from bovw.images.limits import turn_to_decode
+from bovw.images.limits import in_turn
 
 # Allows 150 MB on top of the imports, where the decoded photo alone would take 200.
 CAPPED = """
@@ -73,13 +75,26 @@ def test_an_opened_pillow_image_meets_the_same_limit(monkeypatch):
 @pytest.mark.parametrize("kind", ["png", "tif", "bmp"])
 def test_pillows_own_limit_is_neither_applied_nor_changed(tmp_path, monkeypatch, kind):
     Image.new("L", (30, 20), 7).save(
-        tmp_path / f"a.{kind}", compression="tiff_lzw" * (kind == "tif")
+        tmp_path / f"a.{kind}", compression="tiff_adobe_deflate" * (kind == "tif")
     )
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     assert np.array_equal(read_image(tmp_path / f"a.{kind}"), np.full((20, 30), 7))
     assert Image.MAX_IMAGE_PIXELS == 10
 
 
-def test_only_two_24_megapixel_images_are_held_at_once():
-    with turn_to_decode(6000, 4000), turn_to_decode(6000, 4000):
-        assert not turn_to_decode(6000, 4000).acquire(blocking=False)
+def test_where_pillows_limit_applies_the_error_names_it(tmp_path, monkeypatch):
+    Image.new("L", (30, 20), 7).save(tmp_path / "a.tif", compression="tiff_lzw")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    with pytest.raises(UnreadableImageError, match="Pillow's own pixel limit"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_two_threads_decode_all_24_megapixel_images():
+    pair = threading.Barrier(2, timeout=30)
+
+    def decode():
+        pair.wait()
+        return threading.get_ident()
+
+    with ThreadPoolExecutor(8) as callers:
+        assert len(set(callers.map(lambda _: in_turn((6000, 4000), decode), range(8)))) == 2
