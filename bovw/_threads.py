@@ -82,9 +82,9 @@ class _SerialLibraries:
 serial_libraries = _SerialLibraries()
 
 
-def openmp_threads(count: int) -> AbstractContextManager[object]:
-    """Limit scikit-learn's OpenMP loops. The limit holds for the calling thread alone."""
-    return _libraries("openmp").limit(limits=count)
+def serial_openmp() -> AbstractContextManager[object]:
+    """Hold scikit-learn's OpenMP loops at one thread, for the calling thread alone."""
+    return _libraries("openmp").limit(limits=1)
 
 
 def thread_count(n_jobs: int | None = None) -> int:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import ClassVar
 
-import cv2
 import numpy as np
 
 from bovw._checks import check_count, check_range
 from bovw._errors import BovwError
 from bovw.features.base import Extractor, LocalFeatures, enlargement
+from bovw.features.rescaling import rescale
 
 Size = tuple[int, int]
 
@@ -62,7 +62,7 @@ class GridExtractor(Extractor):
         copies = _copy_sizes(size, zoom, tuple(self.scales), patch_size)
         positions, sizes, angles = _layout(size, copies, patch_size, step)
         descriptors, start = np.empty((len(positions), n_dims), np.float32), 0
-        for copy in (_rescale(pixels, each) for each in copies):
+        for copy in (rescale(pixels, each) for each in copies):
             ys, xs = (_starts(side, patch_size, step) for side in copy.shape[:2])
             out = descriptors[start : start + len(ys) * len(xs)]
             self._describe_grid(copy, ys.start, xs.start, out.reshape(len(ys), len(xs), n_dims))
@@ -96,12 +96,3 @@ def _layout(size: Size, copies: tuple[Size, ...], patch_size: int, step: int) ->
     for array in arrays:
         array.flags.writeable = False
     return arrays
-
-
-def _rescale(pixels: np.ndarray, size: Size) -> np.ndarray:
-    height, width = pixels.shape[:2]
-    if size == (width, height):
-        return pixels
-    # Averaging by area is slower than interpolating, but its descriptors classify better.
-    shrinking = size[0] <= width and size[1] <= height
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)

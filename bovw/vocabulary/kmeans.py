@@ -5,15 +5,15 @@ import warnings
 import numpy as np
 import scipy.sparse
 
-from bovw._threads import map_blocks, openmp_threads, serial_libraries, thread_count
+from bovw._threads import map_blocks, serial_libraries, serial_openmp
 from bovw.vocabulary.affine import Affine, local_origin
 
 KMEANS = ("minibatch", "lloyd")
 
 _BATCH = 4096
-_MINIBATCH_PASSES = 3
+_MINIBATCH_POINTS = 20  # a word
+_POLISHING_PASSES = 6
 _LLOYD_PASSES = 100
-_WORTH_THREADS = 5e9  # multiplications in one pass
 _VARIANCE_FLOOR = 0.05  # of the pooled variance within words
 
 
@@ -26,26 +26,27 @@ def learn_centres(
         points, start = points - origin, start - origin
     if kmeans == "lloyd":
         return origin + lloyd(points, start, _LLOYD_PASSES, n_jobs)
-    return origin + _minibatch(points, start, seed, n_jobs)
+    # A full pass on our kernel costs a quarter of a pass of mini-batches, and gains more.
+    return origin + lloyd(points, _minibatch(points, start, seed), _POLISHING_PASSES, n_jobs)
 
 
-def _minibatch(points: np.ndarray, start: np.ndarray, seed: int, n_jobs: int | None) -> np.ndarray:
+def _minibatch(points: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
     from sklearn.cluster import MiniBatchKMeans  # here, since prediction does not need it
 
+    points = points[:: max(1, len(points) // (_MINIBATCH_POINTS * len(start)))]
     model = MiniBatchKMeans(
         len(start),
         init=start,
         n_init=1,
         batch_size=min(_BATCH, max(256, len(points) // 16)),
-        max_iter=max(_MINIBATCH_PASSES, 100_000 // max(len(points), 5000)),
+        max_iter=2,
         max_no_improvement=None,  # its test sums over threads, in an order that varies
         reassignment_ratio=0,
         compute_labels=False,
         random_state=seed,
     )
     # OpenMP threads wait by spinning, which on a busy machine costs a small fit many times over.
-    threads = thread_count(n_jobs) if points.size * len(start) > _WORTH_THREADS else 1
-    with serial_libraries, openmp_threads(threads):
+    with serial_libraries, serial_openmp():
         return model.fit(points).cluster_centers_
 
 
