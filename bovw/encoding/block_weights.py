@@ -26,7 +26,7 @@ def sample_rows(count: int) -> np.ndarray:
 def learn_block_weights(
     blocks: list[np.ndarray], labels: np.ndarray, n_jobs: int | None = None
 ) -> np.ndarray:
-    """A factor for each block, with squares that sum to 1."""
+    """A factor for each block, with squares that sum to 1. The blocks are centred in place."""
     kernels = map_blocks(lambda one: _centred_gram(blocks[one.start]), len(blocks), 1, n_jobs)
     outputs = labels.reshape(len(labels), -1).T
     targets = np.hstack([each[:, None] == np.unique(each) for each in outputs]).astype(np.float32)
@@ -41,8 +41,8 @@ def learn_block_weights(
 
 
 def _centred_gram(block: np.ndarray) -> np.ndarray:
-    centred = block - block.mean(axis=0)
-    return centred @ centred.T
+    block -= block.mean(axis=0)
+    return block @ block.T
 
 
 def _ratios(kernels: list[np.ndarray], weights: np.ndarray, targets: np.ndarray) -> np.ndarray:

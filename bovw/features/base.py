@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._threads import map_images
-from bovw.features.symmetry import ITSELF, Symmetry
+from bovw.features.symmetry import ITSELF, Symmetry, move
 from bovw.images import checked_images, load_picture
 
 DESCRIPTOR_BUDGET = 2**30  # bytes of costly descriptors that are kept rather than computed again
@@ -67,11 +67,7 @@ class LocalFeatures:
                 "Bare descriptors have no positions, which pyramid_levels and position need. "
                 "Pass each image as LocalFeatures, or leave those parameters at their defaults."
             )
-        size = np.array(self.image_size, np.float32)[:, None]
-        places = np.divide(self.positions.T, size, order="C")
-        if views == ITSELF:
-            return places
-        return np.stack([view.move(places) for view in views], axis=-1).reshape(2, -1)
+        return move(self.positions, self.image_size, views)
 
     def scaled_to(self, image_size: tuple[int, int]) -> "LocalFeatures":
         """The same patches, measured in a copy of the image that has another size."""

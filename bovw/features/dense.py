@@ -102,9 +102,9 @@ def _gradients(grey: np.ndarray, top: int, left: int, margin: int) -> tuple[np.n
     """Central differences, from `margin` pixels above and to the left of pixel (top, left)."""
     edge = margin + 1
     framed = cv2.copyMakeBorder(grey, edge, edge, edge, edge, cv2.BORDER_REPLICATE)
-    framed = framed[top:, left:].astype(np.float32)
-    gx = cv2.subtract(framed[1:-1, 2:], framed[1:-1, :-2])
-    gy = cv2.subtract(framed[2:, 1:-1], framed[:-2, 1:-1])
+    framed = framed[top:, left:]
+    gx = cv2.subtract(framed[1:-1, 2:], framed[1:-1, :-2], dtype=cv2.CV_16S)
+    gy = cv2.subtract(framed[2:, 1:-1], framed[:-2, 1:-1], dtype=cv2.CV_16S)
     return gx, gy
 
 

@@ -36,13 +36,16 @@ def fill_cells(
     x1, y1 = load(_SIDES, 16, 8), load(_SIDES, 24, 8)
     cells = np.zeros((len(tops), len(lefts), 8), np.float32)
     pixels = np.empty((lefts[-1] + len(taps), 8), np.float32)
+    slopes = np.empty((2, len(pixels)), np.float32)
     pooled = np.empty((len(lefts), 8), np.float32)
     first = last = 0  # the rows of cells that cover row y of the pixels
     for y in range(tops[-1] + len(taps)):
         first += tops[first] + len(taps) == y
         last += last < len(tops) and tops[last] == y
         for x in range(len(pixels)):
-            across, down = gx[y, x], gy[y, x]
+            slopes[0, x], slopes[1, x] = gx[y, x], gy[y, x]
+        for x in range(len(pixels)):
+            across, down = slopes[0, x], slopes[1, x]
             share = minimum(x0 * across + y0 * down, x1 * across + y1 * down)
             store(pixels, 8 * x, maximum(share, 0))
         for j in range(len(lefts)):

@@ -9,7 +9,7 @@ import numpy as np
 from bovw._errors import BovwError
 from bovw._threads import map_images
 from bovw.features import Extractor, LocalFeatures
-from bovw.features.symmetry import Symmetry
+from bovw.features.symmetry import Symmetry, move
 from bovw.vocabulary.vocabulary import check_finite
 
 _IMAGES_A_ROUND = 250
@@ -54,7 +54,7 @@ def spread_over_views(
     for index, view in enumerate(views[1:], 1):
         share = slice(index, None, len(views))
         sample.descriptors[share] = sample.descriptors[share][:, extractor.reorder(view)]
-        sample.positions[share] = view.move(sample.positions[share].T).T
+        sample.positions[share] = move(sample.positions[share].copy(), (1, 1), [view]).T
 
 
 def _draw(extractor: Extractor, quota: int, task: tuple[Any, int]) -> LocalFeatures:

@@ -9,6 +9,7 @@ import scipy.special
 from sklearn.base import clone
 
 from bovw._errors import BovwError
+from bovw._kernels import kernel
 from bovw.features import Extractor, LocalFeatures, Precomputed
 from bovw.features.symmetry import ITSELF, Symmetry
 from bovw.vocabulary.affine import Affine, local_origin
@@ -110,7 +111,7 @@ class Vocabulary:
             return np.empty((0, self.n_dims), np.float32)
         points = self._reduce(features.descriptors, views).reshape(-1, self.n_dims)
         if self.position_scale:
-            points[:, -2], points[:, -1] = (features.places(views) - 0.5) * self.position_scale
+            _write_offsets(features.places(views), float(self.position_scale), points)
         return points
 
     def nearest(self, points: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -119,11 +120,8 @@ class Vocabulary:
         Weights go as exp(−5 d² / s²), where s² is the mean squared distance d² within words.
         """
         words, scores = self._nearness.top(points, count)
-        check_finite(scores, self.extractor)
-        if count == 1:
-            return words, np.ones_like(scores)
-        weights = np.exp((scores - scores[:, :1]) * np.float32(self._sharpness))
-        return words, weights / (weights @ np.ones(weights.shape[1], np.float32))[:, None]
+        check_finite(_soften(scores, self._sharpness if count > 1 else 0.0), self.extractor)
+        return words, scores
 
     def posteriors(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every word for each point, with its posterior under the Gaussian mixture."""
@@ -187,7 +185,29 @@ class Vocabulary:
         return Affine(weights.T, np.log(priors) - 0.5 * constant)
 
 
-def check_finite(values: np.ndarray, extractor: Extractor) -> None:
+@kernel
+def _write_offsets(places: np.ndarray, scale: float, points: np.ndarray) -> None:
+    for i in range(len(points)):
+        points[i, -2], points[i, -1] = (places[0, i] - 0.5) * scale, (places[1, i] - 0.5) * scale
+
+
+@kernel
+def _soften(scores: np.ndarray, sharpness: float) -> float:
+    """Turn each row of falling scores into its softmax, and return the sum of the old scores."""
+    checksum = 0.0
+    for row in scores:
+        best, total, row[0] = row[0], np.float32(1), 1
+        checksum += best
+        for k in range(1, len(row)):
+            checksum += row[k]
+            row[k] = np.exp((row[k] - best) * np.float32(sharpness))
+            total += row[k]
+        for k in range(len(row)):
+            row[k] /= total
+    return checksum
+
+
+def check_finite(values: np.ndarray | float, extractor: Extractor) -> None:
     """Raise unless `values`, which come from the descriptors of `extractor`, are all numbers."""
     if not np.isfinite(values).all():
         raise BovwError(

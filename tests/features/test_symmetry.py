@@ -23,7 +23,7 @@ def differences(extractor, view):
     """For each patch, how far its reordered descriptor is from that of the turned image."""
     ours, theirs = extractor.transform([IMAGE, view.turn(IMAGE)])
     gaps = cdist(ours.descriptors[:, extractor.reorder(view)], theirs.descriptors)
-    together = cdist(view.move(ours.places()).T, theirs.places().T) < 0.02
+    together = cdist(ours.places([view]).T, theirs.places().T) < 0.02
     return np.where(together, gaps, np.inf).min(axis=1)
 
 
