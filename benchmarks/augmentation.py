@@ -1,9 +1,5 @@
-"""Pixel baselines, the gain from augmentation, and robustness.
+"""Pixel baselines, the gain from augmentation, and robustness."""
 
-python -m benchmarks.augmentation DATA    # DATA holds scene15/ and cifar10/
-"""
-
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -13,6 +9,7 @@ from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
+from benchmarks.harness import table
 from bovw import Augmented, load_dataset, make_model, measure_robustness
 from pipelines import pixels_and_words, robustness
 
@@ -112,9 +109,4 @@ def _sizes(train: Split, test: Split) -> str:
 
 def _section(title: str, method: str, heading: Sequence[str], rows: Iterable[Sequence]) -> str:
     cells = [[f"{v:.1%}" if isinstance(v, float) else str(v) for v in row] for row in rows]
-    lines = [heading, ["---", *["--:"] * (len(heading) - 1)], *cells]
-    return f"### {title}\n\n{method}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-if __name__ == "__main__":
-    print(measure(Path(sys.argv[1])), end="")
+    return f"### {title}\n\n{method}\n\n{table(heading, cells)}"

@@ -10,9 +10,9 @@ from time import perf_counter, sleep
 from typing import Any
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     began = perf_counter()
-    result = work()
+    result = work(*arguments)
     return perf_counter() - began, result
 
 

@@ -1,16 +1,12 @@
 """Image search beside the usual recipe: OpenCV RootSIFT, faiss k-means and TF-IDF.
 
-    python -m benchmarks.retrieval DATA
-
-DATA holds ukbench300/ and smvs_landmarks/. The run needs about 10 GB of memory.
+The run needs about 10 GB of memory.
 """
 
-import argparse
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
-from time import perf_counter
 from typing import Any
 
 import cv2
@@ -21,6 +17,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
+from benchmarks.harness import table, timed
 from benchmarks.peers import on_all_cores
 from bovw import ImageIndex
 from bovw.images import find_images
@@ -64,11 +61,6 @@ class Peer:
     def rank(self, paths: list[str]) -> Rankings:
         queries = self.weights.transform(self._counts(on_all_cores(root_sift, paths)))
         return np.argsort(-(queries @ self.rows.T).toarray(), axis=1)[:, :4].tolist()
-
-
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    began = perf_counter()
-    return function(*arguments), perf_counter() - began
 
 
 def build(paths: list[str]) -> ImageIndex:
@@ -153,7 +145,7 @@ def scoring_table(index: ImageIndex, paths: list[str]) -> str:
     } | brute_force(postings)
     firsts = [int(method(queries[0])[0]) for method in methods.values()]  # also warms up
     assert len(set(firsts[1:])) == 1, "The three cosine searches must agree."
-    seconds = {name: median(timed(f, q)[1] for q in queries) for name, f in methods.items()}
+    seconds = {name: median(timed(f, q)[0] for q in queries) for name, f in methods.items()}
     ours = seconds["bovw, match kernel"]
     rows = [[name, f"{1000 * s:.1f}", f"{s / ours:.2f}×"] for name, s in seconds.items()]
     scoring = (
@@ -175,17 +167,12 @@ def building_table(index: ImageIndex, paths: list[str], ours: float, peer: float
     )
     seconds = {
         f"bovw, {index.n_words_:,} words": ours,
-        "OpenCV's SIFT alone, at its defaults": timed(on_all_cores, root_sift, paths)[1],
-        "OpenCV's SIFT alone, at the index's settings": timed(on_all_cores, alike, paths)[1],
+        "OpenCV's SIFT alone, at its defaults": timed(on_all_cores, root_sift, paths)[0],
+        "OpenCV's SIFT alone, at the index's settings": timed(on_all_cores, alike, paths)[0],
         f"Peer, {PEER_WORDS:,} words": peer,
     }
     rows = [[name, f"{s:.1f}", f"{ours / s:.2f}×"] for name, s in seconds.items()]
     return table([f"Indexing {len(paths)} photos", "Seconds", "bovw's time over this"], rows)
-
-
-def table(header: list[str], rows: list[list[str]]) -> str:
-    rule = ["---", *["---:"] * (len(header) - 1)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
 
 def measure(data: Path) -> str:
@@ -198,7 +185,7 @@ def measure(data: Path) -> str:
     asked, held = ([Path(path).stem for path in paths] for paths in (queries, references))
     accuracy = accuracy_rows("SMVS landmarks, top-1", ranked, asked, held, 1)
 
-    (index, seconds), (peer, peer_seconds) = timed(build, objects), timed(Peer, objects)
+    (seconds, index), (peer_seconds, peer) = timed(build, objects), timed(Peer, objects)
     groups = [Path(path).parent.name for path in objects]
     accuracy += accuracy_rows("UKBench, of 4", rankings(index, peer, objects), groups, groups, 4)
 
@@ -209,9 +196,3 @@ def measure(data: Path) -> str:
             scoring_table(build(objects + references + queries), objects[:: len(objects) // 7 + 1]),
         ]
     )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    print(measure(parser.parse_args().data))

@@ -1,18 +1,14 @@
-"""`PipelineSearchCV` against `GridSearchCV`, with and without `Pipeline(memory=...)`.
+"""`PipelineSearchCV` against `GridSearchCV`, with and without `Pipeline(memory=...)`."""
 
-Run alone with `python -m benchmarks.tuning DATA`, where DATA holds `scene15/train/<class>/`.
-"""
-
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV
 
 import bovw
+from benchmarks.harness import table, timed
 
 GRID = {
     "encode__n_words": [50, 100],
@@ -27,35 +23,27 @@ CLASSES, IMAGES_A_CLASS = 3, {"classic": 6, "dense": 24}
 def measure(data: Path) -> str:
     """A Markdown table of the time that each search takes, refit included."""
     paths, labels = map(np.array, bovw.load_dataset(data / "scene15" / "train"))
-    lines = [
-        "| Preset | Images | `PipelineSearchCV` | `GridSearchCV` | with `Pipeline(memory=…)` "
-        "| Same scores |",
-        "|---|--:|--:|--:|--:|---|",
-    ]
+    rows = []
     for preset, count in IMAGES_A_CLASS.items():
         by_class = [np.flatnonzero(labels == label) for label in np.unique(labels)[:CLASSES]]
         chosen = np.concatenate([members[:count] for members in by_class])
-        lines.append(_row(preset, paths[chosen].tolist(), labels[chosen]))
-    return "\n".join(lines)
+        rows.append(_row(preset, paths[chosen].tolist(), labels[chosen]))
+    searches = ["`PipelineSearchCV`", "`GridSearchCV`", "with `Pipeline(memory=…)`"]
+    return table(["Preset", "Images", *searches, "Same scores"], rows)
 
 
-def _row(preset: str, paths: list[str], labels: np.ndarray) -> str:
+def _row(preset: str, paths: list[str], labels: np.ndarray) -> list[object]:
     model = bovw.make_model(preset, "knn")
     _time(bovw.PipelineSearchCV, model, paths, labels)  # compiles the kernels and reads the files
     ours, scores = _time(bovw.PipelineSearchCV, model, paths, labels)
     peers = [_time(GridSearchCV, model, paths, labels)]
     with TemporaryDirectory() as cache:
         peers.append(_time(GridSearchCV, model.set_params(memory=cache), paths, labels))
-    times = " | ".join(f"{seconds:.1f} s ({seconds / ours:.1f}×)" for seconds, _ in peers)
+    times = [f"{seconds:.1f} s ({seconds / ours:.1f}×)" for seconds, _ in peers]
     same = "yes" if all(np.array_equal(scores, theirs) for _, theirs in peers) else "NO"
-    return f"| `{preset}` | {len(paths)} | {ours:.2f} s | {times} | {same} |"
+    return [f"`{preset}`", len(paths), f"{ours:.2f} s", *times, same]
 
 
 def _time(kind: type, model: Any, paths: list[str], labels: np.ndarray) -> tuple[float, np.ndarray]:
-    began = perf_counter()
-    results = kind(model, GRID, cv=FOLDS, error_score="raise").fit(paths, labels).cv_results_
-    return perf_counter() - began, np.array([results[f"split{i}_test_score"] for i in range(FOLDS)])
-
-
-if __name__ == "__main__":
-    print(measure(Path(sys.argv[1])))
+    seconds, search = timed(kind(model, GRID, cv=FOLDS, error_score="raise").fit, paths, labels)
+    return seconds, np.array([search.cv_results_[f"split{i}_test_score"] for i in range(FOLDS)])

@@ -28,7 +28,7 @@ PLAIN = Pipeline(
 )
 MODELS = {
     "no augmentation": PLAIN,
-    "mirrors": Augmented(PLAIN),
+    "mirrors, zoom": Augmented(PLAIN),
     "mirrors, crops, jitter": Augmented(PLAIN, ["flip", "crop", "jitter"]),
     # For pictures with no up or down, such as aerial views, slides and the demo set.
     "mirrors, rotations": Augmented(PLAIN, ["flip", "rotate"], n_views=5),

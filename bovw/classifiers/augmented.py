@@ -39,13 +39,13 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator : a classifier of images, such as `make_model("fast")`
     operations : list of names, `Operation`s and functions, or names joined by commas
-        The names are "flip", "vflip", "turn", "rotate", "crop" and "jitter". A function takes
-        uint8 pixels and, if it has a parameter `rng`, a seeded NumPy generator.
+        The names are "flip", "vflip", "turn", "zoom", "rotate", "crop" and "jitter". A function
+        takes uint8 pixels and, if it has a parameter `rng`, a seeded NumPy generator.
     n_views : int
-        Changed copies of each image, beside the image itself. Flips and turns alone give fewer,
-        if fewer exist.
+        Changed copies of each image, beside the image itself. Flips, turns and zooms alone give
+        fewer, if fewer exist.
     test_views : "auto", "none", "flip", "flips", "turns", "ten-crop" or a `TenCrop`
-        The views that vote. "auto" means the flips and quarter turns among `operations`.
+        The views that vote. "auto" means the flips, quarter turns and zooms among `operations`.
     vote : "mean" or "max"
         How the views' probabilities are merged, or their scores if the estimator has only those.
     random_state : int, RandomState or None
@@ -61,7 +61,7 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def __init__(
         self,
         estimator: Any,
-        operations: Any = ("flip",),
+        operations: Any = ("flip", "zoom"),
         *,
         n_views: int = 3,
         test_views: Any = "auto",

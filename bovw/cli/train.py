@@ -20,7 +20,8 @@ VocabularyFile = Annotated[
 Augment = Annotated[
     bool,
     Option(
-        "--augment", help="Train on mirror images too. --set operations=flip,crop chooses others."
+        "--augment",
+        help="Train on mirrored and zoomed copies too. --set operations=flip,crop chooses others.",
     ),
 ]
 TestViews = Annotated[

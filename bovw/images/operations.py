@@ -23,11 +23,11 @@ WARPING: dict[str, Any] = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_RE
 class Operation(BaseEstimator, ABC):
     """Maps uint8 pixels, (h, w) or RGB (h, w, 3), to new ones. It must not change its input.
 
-    An exact symmetry sets `period`, the number of repeats that restore the picture. Views take the
-    symmetries in turn, since drawing them at random would waste views on duplicates.
+    A change that involves no chance sets `n_versions`: how many pictures repeating it should give,
+    the unchanged one included. Views take those in turn, so that none is wasted on a duplicate.
     """
 
-    period: ClassVar[int | None] = None
+    n_versions: ClassVar[int | None] = None
 
     @abstractmethod
     def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -44,7 +44,7 @@ class Operation(BaseEstimator, ABC):
 class Flip(Operation):
     """Mirror left to right or, if `vertical`, top to bottom."""
 
-    period = 2
+    n_versions = 2
 
     def __init__(self, vertical: bool = False) -> None:
         self.vertical = vertical
@@ -59,7 +59,7 @@ class Flip(Operation):
 class QuarterTurn(Operation):
     """Turn by 90 degrees, which needs no resampling."""
 
-    period = 4
+    n_versions = 4
 
     def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return cv2.rotate(pixels, cv2.ROTATE_90_CLOCKWISE)
@@ -140,6 +140,24 @@ class FixedCrop(RandomCrop):
         return self._cut(pixels, self.scale, self.x, self.y)
 
 
+class ZoomIn(Operation):
+    """Enlarge the middle of the picture by `factor`, so that patches see finer detail."""
+
+    n_versions = 2
+
+    def __init__(self, factor: float = 1.3) -> None:
+        self.factor = factor
+
+    def check_parameters(self) -> None:
+        check_range("factor", self.factor, 1, 16)
+
+    def source_side(self, max_side: int | None) -> int | None:
+        return max_side and ceil(max_side * self.factor)
+
+    def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return FixedCrop(self.factor, None, 0.5, 0.5)(pixels, rng)
+
+
 class ColorJitter(Operation):
     """Shift the hue by up to `hue` degrees; scale saturation and lightness by up to 1 ± theirs."""
 
@@ -184,6 +202,7 @@ OPERATIONS: dict[str, Operation] = {
     "flip": Flip(),
     "vflip": Flip(vertical=True),
     "turn": QuarterTurn(),
+    "zoom": ZoomIn(),
     "rotate": Rotate(),
     "crop": RandomCrop(),
     "jitter": ColorJitter(),

@@ -93,10 +93,10 @@ class TenCrop(BaseEstimator):
         return [chain for crop in as_operations(crops) for chain in ((crop,), (crop, Flip()))]
 
 
-def symmetries(operations: Sequence[Operation]) -> list[Chain]:
-    """Each distinct combination of the exact symmetries among `operations`, the identity first."""
-    repeats = [[(op,) * n for n in range(op.period)] for op in operations if op.period]
-    probe = np.arange(6, dtype=np.uint8).reshape(2, 3)
+def fixed_chains(operations: Sequence[Operation]) -> list[Chain]:
+    """Each distinct combination of the fixed changes among `operations`, the identity first."""
+    repeats = [[(op,) * n for n in range(op.n_versions)] for op in operations if op.n_versions]
+    probe = np.arange(12 * 20, dtype=np.uint8).reshape(12, 20)
     distinct: dict[bytes, Chain] = {}
     for parts in product(*repeats):
         chain = sum(parts, ())
@@ -106,11 +106,11 @@ def symmetries(operations: Sequence[Operation]) -> list[Chain]:
 
 # From the operations of training to the views that vote.
 TEST_VIEWS: dict[str, Callable[[Sequence[Operation]], list[Chain]]] = {
-    "auto": symmetries,
+    "auto": fixed_chains,
     "none": lambda _: [()],
-    "flip": lambda _: symmetries([Flip()]),
-    "flips": lambda _: symmetries([Flip(), Flip(vertical=True)]),
-    "turns": lambda _: symmetries([Flip(), QuarterTurn()]),
+    "flip": lambda _: fixed_chains([Flip()]),
+    "flips": lambda _: fixed_chains([Flip(), Flip(vertical=True)]),
+    "turns": lambda _: fixed_chains([Flip(), QuarterTurn()]),
     "ten-crop": lambda _: TenCrop().chains(),
 }
 
@@ -133,8 +133,8 @@ def training_views(
     images: Sequence[Any], operations: Sequence[Operation], n_views: int, seed: int
 ) -> list[View]:
     """Each image itself and then `n_views` changed copies, or all that exist if they are fewer."""
-    identity, *others = symmetries(operations)
-    drawn = tuple(operation for operation in operations if not operation.period)
+    identity, *others = fixed_chains(operations)
+    drawn = tuple(operation for operation in operations if not operation.n_versions)
     count = n_views if drawn else min(n_views, len(others))
     views = []
     for index, source in enumerate(sources(images)):

@@ -80,6 +80,7 @@ TYPES = {
     "pixels": Storable("bovw.features:Pixels", "image_shape_"),
     "augmented": Storable("bovw.classifiers:Augmented", "estimator_"),
     "flip": Storable("bovw.images.operations:Flip"),
+    "zoom": Storable("bovw.images.operations:ZoomIn"),
     "quarter_turn": Storable("bovw.images.operations:QuarterTurn"),
     "rotate": Storable("bovw.images.operations:Rotate"),
     "random_crop": Storable("bovw.images.operations:RandomCrop"),

@@ -45,7 +45,7 @@ def test_it_equals_mirroring_by_hand(classifier, vote, merge):
     expected = merge([plain.predict_proba(NEW), plain.predict_proba(NEW[..., ::-1])], axis=0)
     expected /= expected.sum(axis=1, keepdims=True)
 
-    model = Augmented(on_pixels(classifier), vote=vote).fit(IMAGES, LABELS)
+    model = Augmented(on_pixels(classifier), "flip", vote=vote).fit(IMAGES, LABELS)
     np.testing.assert_allclose(model.predict_proba(NEW), expected, atol=1e-5)
     np.testing.assert_allclose(np.exp(model.predict_log_proba(NEW)), expected, atol=1e-5)
     np.testing.assert_array_equal(model.predict(NEW), model.classes_[expected.argmax(axis=1)])
@@ -75,7 +75,7 @@ def test_scores_vote_where_there_are_no_probabilities(labels, vote):
 
 def test_labels_vote_where_there_is_nothing_else():
     codes = OutputCodeClassifier(RidgeClassifier(), code_size=5, random_state=0)
-    model = Augmented(on_pixels(codes)).fit(IMAGES, LABELS)
+    model = Augmented(on_pixels(codes), "flip").fit(IMAGES, LABELS)
     np.testing.assert_array_equal(model.predict(IMAGES), LABELS)
 
 
@@ -103,7 +103,9 @@ def test_a_search_never_trains_on_a_view_of_a_validation_image(routing):
 
 @pytest.mark.parametrize(("groups", "rows"), [(None, 2), (np.arange(24) // 3, 6)])
 def test_a_last_step_with_folds_of_its_own_splits_no_image(groups, rows):
-    model = Augmented(on_pixels(RidgeClassifierCV([1e4, 1e5], cv=3))).fit(IMAGES, LABELS, groups)
+    model = Augmented(on_pixels(RidgeClassifierCV([1e4, 1e5], cv=3)), "flip").fit(
+        IMAGES, LABELS, groups
+    )
     folds = model.estimator_[-1].cv
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(48))
     assert all(set(train // rows).isdisjoint(test // rows) for train, test in folds)

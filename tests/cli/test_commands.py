@@ -127,7 +127,7 @@ def test_a_vocabulary_overrides_any_preset(run, photos, built, trained):
 @pytest.mark.parametrize(
     ("options", "rows", "test_views"),
     [
-        (["--augment"], 16, "auto"),
+        (["--augment"], 32, "auto"),
         (["--test-views", "flips"], 8, "flips"),
         (["--augment", "--set", "operations=flip,crop", "--set", "n_views=2"], 24, "auto"),
     ],

@@ -1,6 +1,7 @@
 import pickle
 import weakref
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -35,6 +36,16 @@ def contents(images):
 def test_symmetries_are_never_repeated():
     assert contents(plan([NOISE], "flip")) == contents([NOISE, NOISE[:, ::-1]])
     assert sorted(contents(plan([NOISE], "flip,vflip,turn", 20))) == sorted(contents(DIHEDRAL))
+
+
+def test_a_zoom_is_the_middle_enlarged_and_votes_as_it_trains():
+    pixels = np.random.default_rng(0).integers(0, 256, (26, 39), np.uint8)
+    zoomed = cv2.resize(pixels[3:23, 4:34], (39, 26), interpolation=cv2.INTER_CUBIC)
+    trained = plan([pixels], "flip,zoom")
+    voting = fixed_views([pixels], voting_chains("auto", as_operations("flip,zoom")))
+    np.testing.assert_array_equal(read_image(voting[1]), zoomed)
+    assert len(set(contents(trained))) == 4
+    assert set(contents(trained)) == set(contents(voting))
 
 
 def test_few_views_still_use_every_symmetry_across_images():

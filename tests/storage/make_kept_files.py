@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 import bovw
 from bovw import KNN, VLAD, BagOfWords, DenseSIFT, Pixels, make_model
-from bovw.images.operations import ColorJitter, Flip, QuarterTurn, RandomCrop, Rotate
+from bovw.images.operations import ColorJitter, Flip, QuarterTurn, RandomCrop, Rotate, ZoomIn
 from bovw.images.views import TenCrop
 from bovw.vocabulary import VocabularySet
 
@@ -54,7 +54,7 @@ def small(preset, classifier=None):
 
 def objects(paths, labels, images):
     grid = DenseSIFT(step=8, scales=(1.0,))
-    operations = [Flip(), QuarterTurn(), Rotate(), RandomCrop(), ColorJitter()]
+    operations = [Flip(), QuarterTurn(), ZoomIn(), Rotate(), RandomCrop(), ColorJitter()]
     models = {
         "classic": small("classic"),
         "dense": small("dense"),
