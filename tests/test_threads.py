@@ -178,6 +178,7 @@ class TestLibraryLimits:
         def work(number):
             if number >= 1000:  # by now the batches are long
                 if next(slow) == 0:
+                    time.sleep(0.2)  # Python misses a signal that comes just as it starts to wait
                     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
                 time.sleep(0.1)
 

@@ -104,6 +104,7 @@ def _find(roots: list[Path], name: str, digest: str) -> Path | None:
 
 def _facts(result: "Explanation", names: list[str] | None) -> dict[str, Any]:
     keys = "label", "against", "probability", "prediction", "score", "bias"
+    has_views = any(neighbor.view for neighbor in result.neighbors)
     return {key: getattr(result, key) for key in keys} | {
         "words": [
             {"word": word.number, "share": word.share, "patches": len(word.patches)}
@@ -116,6 +117,7 @@ def _facts(result: "Explanation", names: list[str] | None) -> dict[str, Any]:
                 "distance": neighbor.distance,
                 "shared_words": [word.number for word in neighbor.words],
             }
+            | ({"view": neighbor.view} if has_views else {})
             for neighbor in result.neighbors
         ],
     }

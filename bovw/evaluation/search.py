@@ -99,9 +99,7 @@ class PipelineSearchCV(GridSearchCV):
 
     def _can_share(self, params: dict[str, Any]) -> bool:
         """Whether fitting step by step is all that `estimator.fit` would do."""
-        if type(self.estimator) is not Pipeline or self.estimator.transform_input is not None:
-            return False
-        if get_tags(self.estimator).input_tags.pairwise:
+        if type(self.estimator) is not Pipeline or get_tags(self.estimator).input_tags.pairwise:
             return False
         if get_config()["enable_metadata_routing"]:
             return not params

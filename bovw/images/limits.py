@@ -44,8 +44,9 @@ def in_turn(size: tuple[int, int], decode: Callable[[], T]) -> T:
 
     A semaphore would not do, since the C library keeps freed memory for each thread that used it.
     """
-    pixels = size[0] * size[1]
-    if pixels <= LARGE_PIXELS:
+    pixels, main = size[0] * size[1], threading.main_thread()
+    # Ctrl-C would close the main thread's file under the decoder. Pools end with that thread.
+    if pixels <= LARGE_PIXELS or threading.current_thread() is main or not main.is_alive():
         return decode()
     fitting = max(1, _SHARED_PIXELS // pixels)
     return locks.turns[max(n for n in locks.turns if n <= fitting)].submit(decode).result()

@@ -69,7 +69,7 @@ def explain(error: Exception) -> str:
         return "this is a folder, not an image. List its images with load_dataset."
     if isinstance(error, PermissionError):
         return "permission to read it is denied. Change its permissions."
-    if isinstance(error, Image.DecompressionBombError):
+    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
         return (
             "it is over Pillow's own pixel limit for this type. "
             "Shrink it, or save it as JPEG, PNG or uncompressed TIFF."

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw.images.geometry import Picture, make_picture
-from bovw.images.operations import FixedCrop, Flip, Operation, QuarterTurn, as_operations
+from bovw.images.operations import FixedCrop, Flip, Operation, QuarterTurn, ZoomIn, as_operations
 from bovw.images.picture import Recipe, load_picture
 
 Chain = tuple[Operation, ...]
@@ -23,7 +23,7 @@ _KEPT_BYTES = 2**23  # the largest picture that is kept
 
 
 class Source(Recipe):
-    """An image that is decoded once for the views that follow each other.
+    """An image that is decoded once at each size, for the views that follow each other.
 
     The sources of one plan share `recent`, so that only the last few hold pixels.
     """
@@ -95,8 +95,10 @@ class TenCrop(BaseEstimator):
 
 def fixed_chains(operations: Sequence[Operation]) -> list[Chain]:
     """Each distinct combination of the fixed changes among `operations`, the identity first."""
-    repeats = [[(op,) * n for n in range(op.n_versions)] for op in operations if op.n_versions]
-    probe = np.arange(12 * 20, dtype=np.uint8).reshape(12, 20)
+    # Zooms go first: they round, so that one between two flips would hide that they cancel.
+    ordered = sorted(operations, key=lambda op: not isinstance(op, ZoomIn))
+    repeats = [[(op,) * n for n in range(op.n_versions)] for op in ordered if op.n_versions]
+    probe = np.random.default_rng(0).integers(0, 256, (100, 200), np.uint8)
     distinct: dict[bytes, Chain] = {}
     for parts in product(*repeats):
         chain = sum(parts, ())

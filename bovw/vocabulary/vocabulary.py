@@ -8,6 +8,7 @@ import numpy as np
 import scipy.special
 from sklearn.base import clone
 
+from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._kernels import kernel
 from bovw.features import Extractor, LocalFeatures, Precomputed
@@ -119,6 +120,7 @@ class Vocabulary:
 
         Weights go as exp(−5 d² / s²), where s² is the mean squared distance d² within words.
         """
+        check_count("count", count)
         words, scores = self._nearness.top(points, count)
         check_finite(_soften(scores, self._sharpness if count > 1 else 0.0), self.extractor)
         return words, scores

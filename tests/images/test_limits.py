@@ -98,3 +98,16 @@ def test_two_threads_decode_all_24_megapixel_images():
 
     with ThreadPoolExecutor(8) as callers:
         assert len(set(callers.map(lambda _: in_turn((6000, 4000), decode), range(8)))) == 2
+
+
+def test_the_thread_that_ctrl_c_interrupts_decodes_for_itself():
+    assert in_turn((6000, 4000), threading.current_thread) is threading.main_thread()
+
+
+def test_a_thread_that_outlives_the_script_still_decodes():
+    script = (
+        "import threading; from bovw.images.limits import in_turn; "
+        "late = lambda: (threading.main_thread().join(), print(in_turn((6000, 4000), int))); "
+        "threading.Thread(target=late).start()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "0"

@@ -8,7 +8,7 @@ from PIL import Image
 
 from bovw import read_image
 from bovw.images import Picture, Recipe, load_picture
-from bovw.images.operations import as_operations
+from bovw.images.operations import ZoomIn, as_operations
 from bovw.images.views import TenCrop, fixed_views, training_views, voting_chains
 
 NOISE = np.random.default_rng(0).integers(256, size=(12, 16), dtype=np.uint8)
@@ -43,9 +43,17 @@ def test_a_zoom_is_the_middle_enlarged_and_votes_as_it_trains():
     zoomed = cv2.resize(pixels[3:23, 4:34], (39, 26), interpolation=cv2.INTER_CUBIC)
     trained = plan([pixels], "flip,zoom")
     voting = fixed_views([pixels], voting_chains("auto", as_operations("flip,zoom")))
-    np.testing.assert_array_equal(read_image(voting[1]), zoomed)
+    np.testing.assert_array_equal(read_image(voting[2]), zoomed)
     assert len(set(contents(trained))) == 4
     assert set(contents(trained)) == set(contents(voting))
+
+
+@pytest.mark.parametrize(
+    ("operations", "count"),
+    [("flip,vflip,zoom,turn", 16), ([ZoomIn(1.3), ZoomIn(1.35)], 4), ([ZoomIn(1.02)], 2)],
+)
+def test_zooms_are_neither_repeated_nor_dropped(operations, count):
+    assert len(voting_chains("auto", as_operations(operations))) == count
 
 
 def test_few_views_still_use_every_symmetry_across_images():
