@@ -48,7 +48,8 @@ def _run(name: str, folder: Path) -> Result:
     contender = resolve_name(PEERS[name]) if name in PEERS else partial(_ours, name)
     few = slice(None, None, len(train) // 40)
     contender(train[few], labels[few], test[:4])  # imports, loads kernels and weights
-    seconds, answers = timed(lambda: contender(train, labels, test))
+    runs = [timed(contender, train, labels, test) for _ in range(2)]
+    seconds, answers = min(runs, key=lambda run: run[0])
     if answers is None:
         return Result(seconds)
     if name in PEERS:

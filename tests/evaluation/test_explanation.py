@@ -159,7 +159,7 @@ def test_other_training_images_are_refused(knn, few):
 
 
 def test_an_augmented_neighbour_is_traced_to_its_image(few):
-    model = bovw.Augmented(make_pipeline(Pixels(8), KNN(1, "l2"))).fit(*few)
+    model = bovw.Augmented(make_pipeline(Pixels(8), KNN(1, "l2")), "flip").fit(*few)
     found = explain(model, bovw.read_image(few[0][7])[:, ::-1], training_images=few[0])
     assert found.neighbors[0][:5] == (7, 1, "fish", pytest.approx(0, abs=2), few[0][7])
     assert "Several views voted" in found.notes[0]

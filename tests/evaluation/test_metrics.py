@@ -50,7 +50,7 @@ def test_scores_agree_with_scikit_learn(seed):
     matrix = metrics.confusion_matrix(truth, answers)
     assert_array_equal(ours.confusion_matrix, matrix)
     precision, recall, f1, sizes = metrics.precision_recall_fscore_support(
-        truth, answers, labels=[0, 1, 2, 4], zero_division=0
+        truth, answers, labels=[0, 1, 2, 4], average=None, zero_division=0
     )
     assert_allclose(ours.per_class, np.column_stack([[0, 1, 2, 4], sizes, recall, precision, f1]))
     assert ours.confusions[0].images == (matrix * ~np.eye(5, dtype=bool)).max()
