@@ -25,16 +25,17 @@ def measure(data: Path) -> str:
 
 def _one_image(data: Path, scratch: Path) -> str:
     path, model, rows = load_dataset(data / "scene15" / "test")[0][500], scratch / "m.bovw", []
-    imports = best_time(partial(_python, "-c", _DEPENDENCIES))
     for preset in ("classic", "dense", "fast", "accurate"):
         _bovw("train", data / "scene15" / "train", "-o", model, "--preset", preset)
         loaded = best_time(partial(load(model).predict_proba, [path]), 50)
-        command = best_time(partial(_bovw, "predict", model, path))
+        both = partial(_python, "-c", _DEPENDENCIES), partial(_bovw, "predict", model, path)
+        # In turns, so that a slow spell of the machine falls on both.
+        imports, command = np.min([[timed(work)[0] for work in both] for _ in range(6)], axis=0)
         size = f"{model.stat().st_size / 1e6:.0f} MB"
-        cells = duration(loaded), duration(command), f"{command / imports:.2f}×"
+        cells = *map(duration, (loaded, command, imports)), f"{command / imports:.2f}×"
         rows.append([f"`{preset}`", size, *cells])
     header = ["One image", "Model file", "Loaded model", "`bovw predict`"]
-    return table([*header, f"Over importing the dependencies ({duration(imports)})"], rows)
+    return table([*header, "Importing the dependencies", "Ratio"], rows)
 
 
 def _sizes(data: Path, scratch: Path) -> str:
