@@ -77,7 +77,7 @@ def _plot(results: dict[str, Result]) -> None:
         on_the_right = name in PEERS or name.endswith("knn")  # clear of naive Bayes beside it
         side = {"xytext": (6, 0)} if on_the_right else {"xytext": (-6, 0), "ha": "right"}
         ax.annotate(name, point, textcoords="offset points", va="center", color=color, **side)
-    ax.set(xscale="log", xlim=(1.2, 200), xticks=[2, 5, 10, 20, 50, 100])
+    ax.set(xscale="log", xlim=(1.5, 300), xticks=[2, 5, 10, 20, 50, 100])
     ax.set(xlabel="Seconds from files to labels", ylabel="Mean per-class accuracy")
     ax.set_title("Scene-15: bovw (blue) and its peers (grey)")
     ax.xaxis.set_major_formatter(ScalarFormatter())
