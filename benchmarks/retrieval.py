@@ -20,7 +20,7 @@ from sklearn.preprocessing import normalize
 from benchmarks.harness import table, timed
 from benchmarks.peers import on_all_cores
 from bovw import ImageIndex
-from bovw.images import find_images
+from bovw.datasets import find_images
 from bovw.retrieval.index import best_of
 from bovw.retrieval.inverted import InvertedFile
 from bovw.retrieval.layout import starts_of

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bovw._threads import map_blocks
+from bovw._runtime.threads import map_blocks
 from bovw.classifiers.rows import Rows, dense
 
 _DEPTH = 4096  # how much of the summed dimension is centred at a time

@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from bovw._checks import check_choice
 from bovw._errors import BovwError
-from bovw._threads import serial_libraries
+from bovw._runtime.threads import serial_libraries
 from bovw.classifiers.base import Classifier
 from bovw.classifiers.calibration import SAMPLE_ROWS, cautious_temperature, fit_temperature
 from bovw.classifiers.gram import gram_matrix

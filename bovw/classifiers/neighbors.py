@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bovw._kernels import kernel
-from bovw._threads import map_blocks
+from bovw._runtime.kernels import kernel
+from bovw._runtime.threads import map_blocks
 from bovw.classifiers.distances import Metric
 from bovw.classifiers.pair_sums import PRODUCT, SQUARE, interleave, pair_sums
 from bovw.classifiers.rows import Rows

@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
-from bovw._kernels import kernel
-from bovw._simd import WIDE, load, store
+from bovw._runtime.kernels import kernel
+from bovw._runtime.simd import WIDE, load, store
 
 PRODUCT, ABSOLUTE, SQUARE, CHI2 = range(4)
 _NARROW = 8  # lanes for a handful of queries

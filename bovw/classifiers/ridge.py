@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, get_blas_funcs, get_lapack_funcs
 
 from bovw._errors import BovwError
-from bovw._threads import map_blocks, serial_libraries
+from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.classifiers.calibration import SAMPLE_ROWS
 from bovw.classifiers.gram import scatter_matrix
 from bovw.classifiers.holdout import Holdout

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.exceptions import ConvergenceWarning
 
-from bovw._threads import map_blocks, serial_libraries
+from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.classifiers.calibration import SAMPLE_ROWS
 from bovw.classifiers.gram import gram_matrix
 from bovw.classifiers.ridge import Problem, Solution, centred_combine, solve_gram

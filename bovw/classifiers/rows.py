@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from bovw._errors import BovwError
-from bovw._threads import map_blocks
+from bovw._runtime.threads import map_blocks
 
 Rows: TypeAlias = Any  # a 2-D float array or a SciPy CSR matrix
 

@@ -29,7 +29,7 @@ def command(
     """Learn visual words from images, which need no labels."""
     from bovw import make_model, save
     from bovw.cli import work
-    from bovw.images import find_images
+    from bovw.datasets import find_images
 
     first_step = make_model(preset, random_state=seed)[:1]  # keeps the names that --set takes
     encoder = first_step[0]

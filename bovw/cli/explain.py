@@ -13,7 +13,7 @@ from bovw.cli.figures import check_picture_name, save_figure
 from bovw.cli.output import note, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
-    from bovw.evaluation.explanation import Explanation
+    from bovw.explanation.explanation import Explanation
 
 Image = Annotated[Path, Argument(metavar="IMAGE", help="One image file.")]
 Label = Annotated[

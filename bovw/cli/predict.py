@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Label images. An unreadable one gets a row with its error, and the exit status is 1."""
     from bovw.cli import work
+    from bovw.datasets import find_images
     from bovw.evaluation import predict_each
-    from bovw.images import find_images
 
     model, paths = work.load_model(model_file), find_images(images)
     if top > 1 and not hasattr(model, "predict_proba"):
@@ -42,7 +42,7 @@ def command(
         nonlocal failed
         # On a terminal, the rows themselves show the progress.
         bar = work.bar("Predicting", quiet or sys.stdout.isatty() or len(paths) < _WORTH_A_BAR)
-        answers = predict_each(model, paths, skip_unreadable=True, label=bar)
+        answers = predict_each(model, paths, skip_unreadable=True, caption=bar)
         for path, answer in zip(paths, answers, strict=True):
             failed += answer.error is not None
             if answer.featureless:

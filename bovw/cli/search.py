@@ -52,7 +52,7 @@ def command(
     """Find the indexed images that show the same object or place as each query."""
     from bovw import load
     from bovw.cli import work
-    from bovw.images import find_images
+    from bovw.datasets import find_images
 
     box = _parse_region(region)
     index = load(index_file, kind="index").set_params(verbose=False)

@@ -51,8 +51,8 @@ def command(
     from bovw import evaluate, save
     from bovw.cli import grids, work
     from bovw.cli.settings import rehearse
-    from bovw.evaluation.search_fold import take
     from bovw.evaluation.splits import group_copies, split_images
+    from bovw.tuning.fold import take
 
     choices = grids.choices(presets or [], grid or [], seed)
     with work.workers(jobs, scheduler):

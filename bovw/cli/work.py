@@ -11,9 +11,10 @@ from typing import Any
 import joblib
 
 from bovw._errors import BovwError, SavedFileError
-from bovw._threads import map_images
+from bovw._runtime.threads import map_images
 from bovw.cli.output import counted, note, warn
-from bovw.images import check_files, content_hash, find_unreadable, load_dataset
+from bovw.datasets import load_dataset
+from bovw.images import check_files, content_hash, find_unreadable
 from bovw.storage import check_writable, load, read_metadata
 
 _CONNECT_SECONDS = 5  # Dask's own 30 s is a long wait to learn of a typing mistake
@@ -68,9 +69,9 @@ def _check_installed(client: Any) -> None:
         )
 
 
-def bar(label: str, quiet: bool) -> str | None:
-    """The `label` argument of a library function that can show a progress bar."""
-    return None if quiet else label
+def bar(caption: str, quiet: bool) -> str | None:
+    """The `caption` argument of a library function that can show a progress bar."""
+    return None if quiet else caption
 
 
 @contextmanager

@@ -190,8 +190,8 @@ class Encoder(StreamingEncoder):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         extractor, wanted = self.resolved_extractor(), int(self.n_words or self.max_words)
         size = self.max_descriptors or max(wanted, min(max(50 * wanted, 30_000), 500_000))
-        label = self._label("Sampling descriptors")
-        sample = sample_descriptors(extractor, images, size, rng, self.n_jobs, label)
+        caption = self._caption("Sampling descriptors")
+        sample = sample_descriptors(extractor, images, size, rng, self.n_jobs, caption)
         spread_over_views(sample, extractor, self._views())
         n_words = self.n_words or min(self.max_words, max(1, len(sample) // 4))
         if n_words > len(sample):
@@ -226,8 +226,8 @@ class Encoder(StreamingEncoder):
         if self.vocabulary is not None or isinstance(extractor, Precomputed):
             return images
         if extractor.costly:
-            label = self._label("Finding features")
-            return extractor.remember(images, n_jobs=self.n_jobs, label=label)
+            caption = self._caption("Finding features")
+            return extractor.remember(images, n_jobs=self.n_jobs, caption=caption)
         return super()._keep(images)
 
     def _width(self) -> int:

@@ -9,7 +9,7 @@ the weights by that ratio. A few rounds from equal weights get the gain without 
 import numpy as np
 from scipy.linalg import lapack
 
-from bovw._threads import map_blocks, serial_libraries
+from bovw._runtime.threads import map_blocks, serial_libraries
 
 _ROWS = 1000
 _ROUNDS = 4

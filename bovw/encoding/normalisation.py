@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bovw._kernels import kernel
+from bovw._runtime.kernels import kernel
 
 
 def normalise(sums: np.ndarray, word_gains: np.ndarray, power: float, intra: bool) -> np.ndarray:

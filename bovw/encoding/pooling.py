@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw._kernels import kernel
-from bovw._simd import load, store
+from bovw._runtime.kernels import kernel
+from bovw._runtime.simd import load, store
 from bovw.features import LocalFeatures
 from bovw.features.symmetry import Symmetry
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from bovw._threads import map_images, runs_locally
+from bovw._runtime.threads import map_images, runs_locally
 from bovw.features import ImageTransformer
 from bovw.images import checked_images
 from bovw.images.kept import Budget, keep, release_unread
@@ -68,10 +68,10 @@ class StreamingEncoder(ImageTransformer, ABC):
 
     def _transform(self, images: Sequence[Any]) -> np.ndarray:
         rows = np.empty((len(images), self._width()), np.float32)
-        label = self._label("Encoding images")
-        for index, row in enumerate(map_images(self._row_maker(), images, self.n_jobs, label)):
+        caption = self._caption("Encoding images")
+        for index, row in enumerate(map_images(self._row_maker(), images, self.n_jobs, caption)):
             rows[index] = row
         return rows
 
-    def _label(self, text: str) -> str | None:
+    def _caption(self, text: str) -> str | None:
         return text if self.verbose else None

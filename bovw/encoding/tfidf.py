@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bovw._checks import check_choice
 from bovw._errors import BovwError
-from bovw._threads import map_blocks
+from bovw._runtime.threads import map_blocks
 
 _TERM_FREQUENCIES = {"raw": np.positive, "sqrt": np.sqrt, "log": np.log1p}
 _BLOCK_VALUES = 1 << 19  # a block stays in the cache between the steps

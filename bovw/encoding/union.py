@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
-from bovw._progress import track
+from bovw._runtime.progress import track
 from bovw.encoding.base import Encoder
 from bovw.encoding.block_weights import learn_block_weights, sample_rows
 from bovw.encoding.streaming import Evidence, StreamingEncoder
@@ -173,7 +173,7 @@ class EncoderUnion(StreamingEncoder):
                 if self.vocabulary
                 else encoder.vocabulary,
             )._check_parameters()
-        tracked = track(encoders, len(encoders), self._label("Learning words"))
+        tracked = track(encoders, len(encoders), self._caption("Learning words"))
         return [encoder._fit(images) for encoder in tracked]
 
     def _fit_words(self, X: Any, y: Any) -> Sequence[Any]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bovw._errors import BovwError
-from bovw._threads import map_images
+from bovw._runtime.threads import map_images
 from bovw.evaluation.predictions import predict_each
 from bovw.images import as_images, check_files, content_hash
 
@@ -221,7 +221,7 @@ def evaluate(
         check_files(images)
     bar = "Evaluating" if verbose else None
     kept, answers, skipped = [], [], []
-    stream = predict_each(model, images, skip_unreadable=skip_unreadable, label=bar)
+    stream = predict_each(model, images, skip_unreadable=skip_unreadable, caption=bar)
     for position, one in enumerate(stream):
         if one.error:
             skipped.append(one.error)

@@ -10,8 +10,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import UnreadableImageError
-from bovw._progress import track
-from bovw._threads import runs_locally, thread_count
+from bovw._runtime.progress import track
+from bovw._runtime.threads import runs_locally, thread_count
 from bovw.classifiers import Augmented
 from bovw.classifiers.rows import is_empty
 from bovw.encoding import StreamingEncoder
@@ -32,12 +32,12 @@ class Prediction(NamedTuple):
 
 
 def predict_each(
-    model: Any, images: Any, *, skip_unreadable: bool = False, label: str | None = None
+    model: Any, images: Any, *, skip_unreadable: bool = False, caption: str | None = None
 ) -> Iterator[Prediction]:
     """Yield a `Prediction` for each image, in order, holding only one batch of rows at a time.
 
     With `skip_unreadable`, a bad file gives a prediction with an `error` rather than raising. A
-    `label` shows a progress bar.
+    `caption` shows a progress bar.
     """
     check_is_fitted(model)
     images, steps = as_images(images), flat_steps(model)
@@ -45,7 +45,7 @@ def predict_each(
     size = local if runs_locally() else _LARGEST_BATCH
     predict = _predict_readable if skip_unreadable else _predict
     batches = (images[start : start + size] for start in range(0, len(images), size))
-    return track((one for batch in batches for one in predict(steps, batch)), len(images), label)
+    return track((one for batch in batches for one in predict(steps, batch)), len(images), caption)
 
 
 def flat_steps(model: Any) -> list[Any]:

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
-from bovw._progress import track
+from bovw._runtime.progress import track
 from bovw.classifiers.augmented import one_each
 from bovw.images import as_images
 from bovw.images.distortions import DISTORTIONS

@@ -15,7 +15,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw._threads import map_images
+from bovw._runtime.threads import map_images
 from bovw.images import as_images, load_picture
 
 _SIDE = 16
@@ -23,9 +23,9 @@ _NOISE = 2.5  # the root-mean-square change, in grey levels, that saving or resi
 _MOST_VERSIONS = 10  # more than this are different shots of one scene, as from a fixed camera
 
 
-def group_copies(images: Any, label: str | None = None) -> np.ndarray:
+def group_copies(images: Any, caption: str | None = None) -> np.ndarray:
     """A number for each image, equal for copies of one picture, resized or recompressed or not."""
-    digests, thumbnails = zip(*map_images(_glance, as_images(images), label=label), strict=True)
+    digests, thumbnails = zip(*map_images(_glance, as_images(images), caption=caption), strict=True)
     _, first, exact = np.unique(digests, return_index=True, return_inverse=True)
     near = _linked(np.array(thumbnails)[first])
     is_series = np.bincount(near)[near] > _MOST_VERSIONS

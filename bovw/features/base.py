@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw._threads import map_images
+from bovw._runtime.threads import map_images
 from bovw.features.symmetry import ITSELF, Symmetry, move
 from bovw.images import checked_images, load_picture
 
@@ -150,12 +150,12 @@ class Extractor(ImageTransformer, ABC):
         images: Sequence[Any],
         budget: int = DESCRIPTOR_BUDGET,
         n_jobs: int | None = None,
-        label: str | None = None,
+        caption: str | None = None,
     ) -> list[Any]:
         """`images`, with as many as fit in `budget` bytes replaced by their costly features."""
         kept = list(images)
         if self.costly:
-            for index, features in enumerate(map_images(self.describe, images, n_jobs, label)):
+            for index, features in enumerate(map_images(self.describe, images, n_jobs, caption)):
                 budget -= features.descriptors.nbytes
                 if budget < 0:
                     break

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bovw._kernels import kernel
+from bovw._runtime.kernels import kernel
 from bovw.features.symmetry import Symmetry
 
 COLOR_DIMS = 8

@@ -11,8 +11,8 @@ linear interpolation in the angle, and takes no arctangent or square root.
 
 import numpy as np
 
-from bovw._kernels import kernel
-from bovw._simd import load, maximum, minimum, sqrt, store, total
+from bovw._runtime.kernels import kernel
+from bovw._runtime.simd import load, maximum, minimum, sqrt, store, total
 
 CLIP = 0.2  # Lowe's limit on one entry of the unit-length descriptor
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from bovw._checks import check_range
-from bovw._kernels import kernel
-from bovw._simd import load, store
+from bovw._runtime.kernels import kernel
+from bovw._runtime.simd import load, store
 from bovw.features.base import LocalFeatures
 from bovw.features.grid import GridExtractor
 from bovw.features.symmetry import Symmetry

@@ -7,7 +7,7 @@ import numpy as np
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
-from bovw._threads import map_images
+from bovw._runtime.threads import map_images
 from bovw.features.base import ImageTransformer
 from bovw.images import checked_images, load_picture
 
@@ -62,8 +62,8 @@ class Pixels(ImageTransformer):
         """A float32 array with one row for each of the images `X`."""
         shape, images = self._shape(), checked_images(X)
         rows = np.empty((len(images), np.prod(shape)), np.float32)
-        label = "Reading pixels" if self.verbose else None
-        for index, row in enumerate(map_images(self._row, images, self.n_jobs, label)):
+        caption = "Reading pixels" if self.verbose else None
+        for index, row in enumerate(map_images(self._row, images, self.n_jobs, caption)):
             rows[index] = row
         return rows
 

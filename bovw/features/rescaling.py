@@ -9,7 +9,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from bovw._kernels import kernel
+from bovw._runtime.kernels import kernel
 
 
 def rescale(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

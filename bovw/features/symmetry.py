@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw._kernels import kernel
+from bovw._runtime.kernels import kernel
 
 _BINS = np.array([[3, 2, 1], [4, 8, 0], [5, 6, 7]])  # where each of SIFT's bins points, on screen
 

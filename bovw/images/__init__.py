@@ -1,6 +1,5 @@
-"""Reading one image, and listing a data set."""
+"""From one image to its pixels."""
 
-from bovw.images.dataset import find_images, load_dataset
 from bovw.images.geometry import Picture
 from bovw.images.inputs import as_images, check_files, checked_images, content_hash, find_unreadable
 from bovw.images.picture import Recipe, load_picture, read_image
@@ -12,9 +11,7 @@ __all__ = [
     "check_files",
     "checked_images",
     "content_hash",
-    "find_images",
     "find_unreadable",
-    "load_dataset",
     "load_picture",
     "read_image",
 ]

@@ -76,7 +76,9 @@ def check_files(images: Sequence[Any]) -> None:
 
 def checked_images(X: Any) -> Sequence[Any]:
     """`as_images`, with missing files found before the long work starts."""
-    from bovw._threads import runs_locally  # loads SciPy, which reading one image does not need
+    from bovw._runtime.threads import (
+        runs_locally,  # loads SciPy, which reading one image does not need
+    )
 
     images = as_images(X)
     if runs_locally():  # remote workers may see files that this machine does not
@@ -85,12 +87,14 @@ def checked_images(X: Any) -> Sequence[Any]:
 
 
 def find_unreadable(
-    images: Sequence[Any], label: str | None = None
+    images: Sequence[Any], caption: str | None = None
 ) -> dict[int, UnreadableImageError]:
-    """The error of each image that cannot be read, by position. A `label` shows a progress bar."""
-    from bovw._threads import map_images  # loads SciPy, which reading one image does not need
+    """The error of each unreadable image, by position. A `caption` shows a progress bar."""
+    from bovw._runtime.threads import (
+        map_images,  # loads SciPy, which reading one image does not need
+    )
 
-    faults = enumerate(map_images(_fault, images, label=label))
+    faults = enumerate(map_images(_fault, images, caption=caption))
     return {position: fault for position, fault in faults if fault is not None}
 
 

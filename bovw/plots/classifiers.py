@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_X_y
 
 from bovw._errors import BovwError
 from bovw.classifiers import KNN
-from bovw.evaluation.explanation import MID_GREY
-from bovw.evaluation.linear_form import class_form, fitted_steps, pull_back, trace
+from bovw.explanation.explanation import MID_GREY
+from bovw.explanation.linear_form import class_form, fitted_steps, pull_back, trace
 from bovw.features import Pixels
 from bovw.plots.canvas import axes_or_new, show_tile
 from bovw.plots.text import drawable, literal

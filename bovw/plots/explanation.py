@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw.evaluation.explanation import Explanation
+from bovw.explanation.explanation import Explanation
 from bovw.images import Picture, load_picture
 from bovw.plots.canvas import AGAINST, FOR, QUIET, SIDE, axes_or_new, cut_patch, show, show_tile
 from bovw.plots.neighbors import neighbors_height, plot_neighbors

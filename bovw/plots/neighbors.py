@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 
 from bovw._errors import BovwError
-from bovw.evaluation.explanation import Explanation, Neighbor
+from bovw.explanation.explanation import Explanation, Neighbor
 from bovw.images import Picture, load_picture
 from bovw.plots.canvas import FOR, QUIET, SIDE, axes_or_new, cut_patch, show_tile
 from bovw.plots.text import drawable, literal

@@ -14,8 +14,8 @@ from PIL import Image
 from rich.cells import cell_len
 
 from bovw._errors import UnreadableImageError
+from bovw._runtime.threads import map_images
 from bovw._text import printable
-from bovw._threads import map_images
 from bovw.evaluation import Evaluation
 from bovw.evaluation.robustness import Robustness
 from bovw.images import load_picture

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw._threads import map_images
+from bovw._runtime.threads import map_images
 from bovw.features import Precomputed
 from bovw.images import Picture, as_images, load_picture
 from bovw.vocabulary import Vocabulary

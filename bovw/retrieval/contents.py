@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bovw._errors import BovwError
-from bovw._threads import map_images
+from bovw._runtime.threads import map_images
 from bovw.features import Extractor
 from bovw.retrieval.entries import Entry, stamped
 from bovw.retrieval.inverted import InvertedFile
@@ -141,8 +141,8 @@ class Builder:
         added = list(self._map(task, items, "Indexing images"))
         return base.changed(kept, added, [item.patches for item in items])
 
-    def _map(self, task: Any, items: list[Pending], label: str) -> Any:
-        return map_images(task, items, self.n_jobs, label if self.verbose and items else None)
+    def _map(self, task: Any, items: list[Pending], caption: str) -> Any:
+        return map_images(task, items, self.n_jobs, caption if self.verbose and items else None)
 
 
 def _as_pending(contents: Contents | None, kept: np.ndarray) -> list[Pending]:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
-from bovw._threads import map_images, serial_libraries
+from bovw._runtime.threads import map_images, serial_libraries
 from bovw.features import SIFT, Extractor
 from bovw.images import as_images, check_files
 from bovw.images.formats import FilePath

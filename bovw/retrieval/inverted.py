@@ -15,8 +15,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bovw._kernels import kernel
-from bovw._threads import map_blocks
+from bovw._runtime.kernels import kernel
+from bovw._runtime.threads import map_blocks
 from bovw.retrieval.bits import CODE_BITS, hamming
 from bovw.retrieval.layout import check_array, check_starts, require, starts_of
 from bovw.retrieval.signatures import Signature

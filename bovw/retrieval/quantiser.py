@@ -12,7 +12,7 @@ from math import isqrt
 import numpy as np
 
 from bovw._errors import BovwError
-from bovw._threads import map_blocks, serial_libraries
+from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.retrieval.bits import CODE_BITS
 from bovw.retrieval.layout import check_array, check_starts, require, starts_of
 from bovw.vocabulary import Affine

@@ -7,8 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from bovw._errors import UnreadableImageError
-from bovw._threads import map_images
-from bovw.images import content_hash, find_images, find_unreadable
+from bovw._runtime.threads import map_images
+from bovw.datasets import find_images
+from bovw.images import content_hash, find_unreadable
 from bovw.images.formats import FilePath
 from bovw.retrieval.entries import Entry, absolute, mount_of, stamp_of, stamped
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bovw._kernels import kernel
+from bovw._runtime.kernels import kernel
 from bovw.retrieval.bits import hamming
 from bovw.retrieval.signatures import FRAME_OCTAVE, FRAME_SIDE, FRAME_TURN
 

@@ -6,8 +6,8 @@ processor's cache, and so that a row's result never depends on which rows come w
 
 import numpy as np
 
-from bovw._kernels import kernel
-from bovw._simd import WIDE, find, largest, load, maximum, store
+from bovw._runtime.kernels import kernel
+from bovw._runtime.simd import WIDE, find, largest, load, maximum, store
 
 _NEVER = -1e30  # the score of the columns that pad the last panel
 _FAR = 10  # a distance from zero, in units of the points' own spread

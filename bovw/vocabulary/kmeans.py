@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import scipy.sparse
 
-from bovw._threads import map_blocks, serial_libraries, serial_openmp
+from bovw._runtime.threads import map_blocks, serial_libraries, serial_openmp
 from bovw.vocabulary.affine import Affine, local_origin
 
 KMEANS = ("minibatch", "lloyd")

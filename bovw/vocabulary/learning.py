@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bovw._threads import map_blocks, serial_libraries
+from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.features import Extractor, LocalFeatures
 from bovw.vocabulary.kmeans import fit_mixture, learn_centres, word_statistics
 from bovw.vocabulary.projection import learn_projection

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bovw._errors import BovwError
-from bovw._threads import map_images
+from bovw._runtime.threads import map_images
 from bovw.features import Extractor, LocalFeatures
 from bovw.features.symmetry import Symmetry, move
 from bovw.vocabulary.vocabulary import check_finite
@@ -21,7 +21,7 @@ def sample_descriptors(
     size: int,
     rng: np.random.Generator,
     n_jobs: int | None = None,
-    label: str | None = None,
+    caption: str | None = None,
 ) -> LocalFeatures:
     """At most `size` patches in random order, positioned in an image of size (1, 1).
 
@@ -34,7 +34,7 @@ def sample_descriptors(
     for start in range(0, len(images), _IMAGES_A_ROUND):
         drawn = [(images[i], seeds[i]) for i in order[start : start + _IMAGES_A_ROUND]]
         draw = partial(_draw, extractor, quota)
-        parts += filter(len, map_images(draw, drawn, n_jobs, None if start else label))
+        parts += filter(len, map_images(draw, drawn, n_jobs, None if start else caption))
         if sum(map(len, parts)) >= 0.9 * size:
             break
     if not parts:

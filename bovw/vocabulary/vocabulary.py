@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw._kernels import kernel
+from bovw._runtime.kernels import kernel
 from bovw.features import Extractor, LocalFeatures, Precomputed
 from bovw.features.symmetry import ITSELF, Symmetry
 from bovw.vocabulary.affine import Affine, local_origin

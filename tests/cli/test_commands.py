@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import bovw
-from bovw._threads import thread_count
+from bovw._runtime.threads import thread_count
 from bovw.cli import main, work
 from bovw.storage import read_metadata
 

@@ -18,9 +18,9 @@ from PIL import Image
 from sklearn.model_selection import cross_val_score
 
 import bovw
-from bovw import _remote
 from bovw._errors import UnreadableImageError
-from bovw._threads import map_images, runs_locally, thread_count
+from bovw._runtime import remote as _remote
+from bovw._runtime.threads import map_images, runs_locally, thread_count
 from bovw.cli import main
 
 distributed = pytest.importorskip("distributed")

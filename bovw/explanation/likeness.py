@@ -4,7 +4,7 @@ import numpy as np
 
 from bovw.classifiers import KNN
 from bovw.classifiers.rows import dense
-from bovw.evaluation.linear_form import LinearForm, ratio
+from bovw.explanation.linear_form import LinearForm, ratio
 
 # For each metric, the terms and their divisor. A term is what a column saves of the distance that
 # two rows with no word in common would have, so identical rows have a likeness of 1.

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 import bovw
 from bovw import KNN, BovwError, LinearClassifier, NaiveBayes, Pixels, TfIdf, explain
-from bovw.evaluation.likeness import likeness
+from bovw.explanation.likeness import likeness
 
 
 def words(**settings):

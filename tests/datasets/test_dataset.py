@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from bovw import BovwError, load_dataset
-from bovw.images import find_images
+from bovw.datasets import find_images
 
 
 def make(root, *names):

@@ -10,7 +10,7 @@ import joblib
 from sklearn.pipeline import Pipeline
 
 from bovw._errors import BovwError, UnreadableImageError
-from bovw._threads import runs_locally
+from bovw._runtime.threads import runs_locally
 from bovw.encoding.base import Encoder
 from bovw.features import Extractor, ImageTransformer
 from bovw.images import as_images, check_files
@@ -63,8 +63,8 @@ def _readers(step: Any) -> Iterator[Any]:
 class Inputs:
     """The images as `given`, and as `prepared` for one source at a time, in `seconds` each."""
 
-    def __init__(self, given: Any, budget: int, label: str | None) -> None:
-        self.given, self.budget, self.label = given, budget, label
+    def __init__(self, given: Any, budget: int, caption: str | None) -> None:
+        self.given, self.budget, self.caption = given, budget, caption
         self.source, self.prepared, self.seconds = AS_GIVEN, given, 0.0
 
     def prepare(self, source: Source) -> None:
@@ -78,7 +78,7 @@ class Inputs:
             self.prepared = [Kept(x, budget) if isinstance(x, FilePath) else x for x in images]
             return
         try:
-            self.prepared = source.extractor.remember(images, self.budget, label=self.label)
+            self.prepared = source.extractor.remember(images, self.budget, caption=self.caption)
         except UnreadableImageError:
             raise
         except BovwError:  # this extractor's candidates will fail, and the others may not

@@ -14,24 +14,25 @@ import numpy as np
 import pytest
 from numba.core import caching
 
-from bovw import _progress, _threads
 from bovw._errors import BovwError
-from bovw._kernels import kernel
-from bovw._progress import track
-from bovw._threads import map_blocks, map_images, thread_count
+from bovw._runtime import progress
+from bovw._runtime import threads as threads_module
+from bovw._runtime.kernels import kernel
+from bovw._runtime.progress import track
+from bovw._runtime.threads import map_blocks, map_images, thread_count
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 
 @pytest.fixture(autouse=True)
 def four_cores(monkeypatch):
-    monkeypatch.setattr(_threads, "_cpu_count", lambda: 4)
-    monkeypatch.setattr(_threads, "_seconds_an_image", {})
+    monkeypatch.setattr(threads_module, "_cpu_count", lambda: 4)
+    monkeypatch.setattr(threads_module, "_seconds_an_image", {})
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
 def library_threads(_=None):
-    blas = [library["num_threads"] for library in _threads._libraries("blas").info()]
+    blas = [library["num_threads"] for library in threads_module._libraries("blas").info()]
     return {cv2.getNumThreads(), *blas}
 
 
@@ -39,12 +40,12 @@ def library_threads(_=None):
 def two_library_threads():
     before = cv2.getNumThreads()
     cv2.setNumThreads(2)
-    blas = [library["num_threads"] for library in _threads._libraries("blas").info()]
-    _threads._set_blas_threads(repeat(2))
+    blas = [library["num_threads"] for library in threads_module._libraries("blas").info()]
+    threads_module._set_blas_threads(repeat(2))
     if library_threads() != {2}:
         pytest.skip("these builds of BLAS and OpenCV take no thread count")
     yield
-    _threads._set_blas_threads(blas)
+    threads_module._set_blas_threads(blas)
     cv2.setNumThreads(before)
 
 
@@ -91,7 +92,7 @@ def test_outer_processes_share_the_cores():
 
 def test_one_image_and_work_known_to_be_trivial_start_no_pool(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(_threads, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(threads_module, "perf_counter", lambda: now[0])
 
     def is_on_pool(seconds):
         now[0] += seconds
@@ -137,7 +138,7 @@ class TestLibraryLimits:
 
     def test_another_thread_may_be_the_last_to_leave(self):
         first, second = (map_images(str, range(9), 1) for _ in range(2))
-        with _threads.ThreadPoolExecutor(1) as other:
+        with threads_module.ThreadPoolExecutor(1) as other:
             next(first), other.submit(next, second).result()
             first.close(), other.submit(second.close).result()
         assert library_threads() == {2}
@@ -146,7 +147,7 @@ class TestLibraryLimits:
         def call(_):
             return set().union(*map_images(library_threads, range(3)))
 
-        with _threads.ThreadPoolExecutor(4) as pool:
+        with threads_module.ThreadPoolExecutor(4) as pool:
             assert list(pool.map(call, range(100))) == [{1}] * 100
         assert library_threads() == {2}
 
@@ -193,7 +194,7 @@ class TestLibraryLimits:
 
 
 def test_a_log_gets_plain_lines_with_the_time_left(capsys, monkeypatch):
-    monkeypatch.setattr(_progress, "monotonic", count(0, 6).__next__)
+    monkeypatch.setattr(progress, "monotonic", count(0, 6).__next__)
     monkeypatch.setenv("FORCE_COLOR", "1")
     assert list(track("abcd", 4, "Reading")) == list(track("abcd", 4, None)) == list("abcd")
     assert capsys.readouterr() == ("", "Reading: 2/4, 0:00:12 left\nReading: 4/4 in 0:00:24\n")

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from sklearn.exceptions import FitFailedWarning
 
 from bovw._errors import BovwError
-from bovw.evaluation.search_fold import Outcome
+from bovw.tuning.fold import Outcome
 
 
 def report_failures(outcomes: list[Outcome], error_score: Any) -> None:

@@ -10,8 +10,10 @@ from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw.classifiers import KNN, Augmented
 from bovw.encoding import Evidence, StreamingEncoder
-from bovw.evaluation.likeness import likeness, likeness_margin, training_row
-from bovw.evaluation.linear_form import (
+from bovw.evaluation.metrics import match_labels
+from bovw.evaluation.predictions import flat_steps, predict_each
+from bovw.explanation.likeness import likeness, likeness_margin, training_row
+from bovw.explanation.linear_form import (
     LinearForm,
     class_form,
     fitted_steps,
@@ -19,8 +21,6 @@ from bovw.evaluation.linear_form import (
     ratio,
     trace,
 )
-from bovw.evaluation.metrics import match_labels
-from bovw.evaluation.predictions import flat_steps, predict_each
 from bovw.features import Pixels, Precomputed
 from bovw.images import as_images, load_picture
 from bovw.images.operations import as_operations

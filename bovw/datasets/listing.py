@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bovw._errors import BovwError
-from bovw.images.folders import images_under, list_folder
+from bovw.datasets.folders import images_under, list_folder
+from bovw.datasets.manifest import read_manifest
 from bovw.images.formats import FilePath, format_by_suffix, is_image_file
-from bovw.images.manifest import read_manifest
 
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 _SPLIT_WORD = re.compile(r"train(ing)?|test(ing)?|(e?val)(id)?(u?ation)?|dev|holdout", re.I)

@@ -19,7 +19,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from bovw._errors import BovwError, UnreadableImageError
-from bovw.evaluation.search_inputs import Inputs
+from bovw.tuning.inputs import Inputs
 
 T = TypeVar("T")
 K = TypeVar("K")

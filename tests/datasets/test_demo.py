@@ -7,7 +7,7 @@ import pytest
 import bovw
 from bovw.images import content_hash
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def hashes(folder):

@@ -18,11 +18,11 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from bovw._checks import check_range
 from bovw._errors import BovwError
-from bovw._progress import track
-from bovw.evaluation.search_fold import Candidate, Fold, Outcome, grouped
-from bovw.evaluation.search_inputs import Inputs, Source, source_of
-from bovw.evaluation.search_results import report_failures, tabulate
+from bovw._runtime.progress import track
 from bovw.features.base import DESCRIPTOR_BUDGET
+from bovw.tuning.fold import Candidate, Fold, Outcome, grouped
+from bovw.tuning.inputs import Inputs, Source, source_of
+from bovw.tuning.results import report_failures, tabulate
 
 
 class PipelineSearchCV(GridSearchCV):
@@ -91,8 +91,8 @@ class PipelineSearchCV(GridSearchCV):
             raise BovwError("There is nothing to search: cv gave no splits, or the grid is empty.")
         inputs = Inputs(X, self.memory_budget, "Finding features" if self.verbose else None)
         outcomes = self._outcomes(grid, splits, inputs, y, params)
-        label = "Searching" if self.verbose else None
-        self._choose(grid, list(track(outcomes, len(grid) * len(splits), label)))
+        caption = "Searching" if self.verbose else None
+        self._choose(grid, list(track(outcomes, len(grid) * len(splits), caption)))
         if self.refit:
             self._refit(inputs, y, params)
         return self

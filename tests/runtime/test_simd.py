@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from bovw._simd import load, store
+from bovw._runtime.simd import load, store
 
 
 def test_numbas_bounds_check_covers_every_lane():

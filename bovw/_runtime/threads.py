@@ -24,8 +24,8 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from bovw._errors import BovwError
-from bovw._progress import track
-from bovw._remote import in_dask_task, map_batches
+from bovw._runtime.progress import track
+from bovw._runtime.remote import in_dask_task, map_batches
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -136,19 +136,19 @@ def map_images(
     function: Callable[[T], R],
     images: Sequence[T],
     n_jobs: int | None = None,
-    label: str | None = None,
+    caption: str | None = None,
 ) -> Iterator[R]:
     """Yield `function(image)` in order, with a bounded number of results waiting.
 
     The work runs on threads, or on the joblib back end that the user has chosen, so `function`
-    must pickle and return its result. A `label` shows a progress bar.
+    must pickle and return its result. A `caption` shows a progress bar.
     """
     threads = thread_count(n_jobs)
     if runs_locally() or not len(images):
         batches = _local_batches(function, images, threads)
     else:
         batches = map_batches(partial(_run_batch, function), images, n_jobs)
-    return track(chain.from_iterable(batches), len(images), label)
+    return track(chain.from_iterable(batches), len(images), caption)
 
 
 def _local_batches(

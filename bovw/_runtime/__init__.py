@@ -1,0 +1,1 @@
+"""How work runs: threads, remote workers, progress, kernel compilation and SIMD vectors."""
