@@ -1,10 +1,13 @@
 """Saved files: their format, and writing any file so that nothing is lost."""
 
-from bovw.storage.archive import FORMAT_VERSION, Summary, load, read_metadata, read_summary, save
+from bovw._saved import Saved
+from bovw.storage.archive import Summary, load, read_metadata, read_summary, save
 from bovw.storage.files import atomic_write, check_writable, locked
+from bovw.storage.objects import FORMAT_VERSION
 
 __all__ = [
     "FORMAT_VERSION",
+    "Saved",
     "Summary",
     "atomic_write",
     "check_writable",

@@ -15,10 +15,9 @@ from numpy.lib import format as npy
 
 from bovw._errors import BovwError, SavedFileError
 from bovw.storage.files import atomic_write
-from bovw.storage.table import TYPES
-from bovw.storage.tree import PLAIN_KINDS, Packer, UnknownNameError, best_of, unpack
-
-FORMAT_VERSION = 1
+from bovw.storage.objects import FORMAT_VERSION, UnknownNameError
+from bovw.storage.table import KINDS
+from bovw.storage.tree import PLAIN_KINDS, Packer, Unpacker, best_of
 
 _HEADER, _OBJECT, _METADATA = "bovw.json", "object.json", "metadata.json"
 _MAKERS = {"model": "train", "vocabulary": "build-vocabulary", "index": "index"}
@@ -42,12 +41,12 @@ def save(obj: Any, path: str | Path, metadata: Mapping[str, Any] | None = None) 
 
     obj, packer = best_of(obj), Packer()
     tree = packer.pack(obj, type(obj).__name__)
-    if not isinstance(tree, dict) or tree["type"] not in TYPES:
+    if not isinstance(tree, dict) or "parameters" not in tree:
         raise BovwError(
             f"save(obj, path) takes a vocabulary, a model or an index, not a {type(obj).__name__}."
         )
     _check_fitted(obj)
-    summary = Summary(TYPES[tree["type"]].kind, FORMAT_VERSION, version("bovw"))
+    summary = Summary(KINDS.get(tree["type"], "model"), FORMAT_VERSION, version("bovw"))
     texts = {
         _HEADER: json.dumps(summary._asdict()),
         _OBJECT: json.dumps(tree),
@@ -74,8 +73,8 @@ def load(path: str | Path, kind: str | None = None) -> Any:
                 f"Make one with `bovw {_MAKERS[kind]}`."
             )
         tree = json.loads(archive.read(_OBJECT))
-        built = unpack(tree, cache(partial(_read_array, archive)))
-        if TYPES[tree["type"]].kind != summary.kind:
+        built = Unpacker(cache(partial(_read_array, archive)), summary.format_version).unpack(tree)
+        if "parameters" not in tree or KINDS.get(tree["type"], "model") != summary.kind:
             raise ValueError(f"it holds no {summary.kind}")
         return built
 

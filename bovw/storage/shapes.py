@@ -62,3 +62,19 @@ _CHECKS = {
     "multinomial_nb": _bayes,
     "linear": _linear,
 }
+
+# For classes that do not yet declare `saved`.
+# ruff: noqa: E501
+LEARNED = {
+    "bag_of_words": "vocabulary_",
+    "encoder_union": "encoders_ weights_",
+    "vlad": "vocabulary_",
+    "fisher_vector": "vocabulary_",
+    "tf_idf": "idf_ length_ n_features_in_",
+    "knn": "classes_ class_prior_ rows_ row_columns_ row_starts_ labels_ lengths_ temperature_ n_neighbors_ stretch_ cue_range_ cue_weights_ n_features_in_",
+    "naive_bayes": "classes_ class_count_ class_log_prior_ feature_count_ feature_log_prob_ n_features_in_ temperature_",
+    "linear": "classes_ coef_ intercept_ alpha_ empty_proba_ temperature_ n_features_in_",
+    "pixels": "image_shape_",
+    "augmented": "estimator_",
+    "image_index": "extractor_ contents_ next_number_",
+}

@@ -7,19 +7,15 @@ object whose "type" says what it is.
 import math
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bovw._errors import BovwError
-from bovw.storage.shapes import check_shapes
-from bovw.storage.table import TYPES, stored_name
+from bovw.storage.objects import build, stored_name, take_apart
 
 PLAIN_KINDS = "biufSUMm"  # the dtypes whose bytes are their whole meaning
-
-
-class UnknownNameError(Exception):
-    """A type or a field that only a later release can have written."""
 
 
 class Packer:
@@ -40,7 +36,7 @@ class Packer:
             return os.fsdecode(value)
         if isinstance(value, list):
             return self._each(value, where)
-        if isinstance(value, tuple | range):
+        if isinstance(value, tuple | range) and not stored_name(value):
             is_step = len(value) == 2 and isinstance(value[0], str)
             where = f"{where}[{value[0]!r}]" if is_step else where
             return {"type": "tuple", "items": self._each(value, where)}
@@ -75,27 +71,19 @@ class Packer:
             return {"type": value.format, "shape": list(map(int, value.shape)), "parts": parts}
         if (name := stored_name(value)) is None:
             raise _refusal(getattr(value, "__name__", type(value).__name__), where)
-        entry = TYPES[name]
-        learned = {key: field for key, field in entry.attributes().items() if hasattr(value, field)}
-        if learned and (missing := entry.attributes(optional=False).keys() - learned.keys()):
-            raise BovwError(f"{where} is only partly fitted (no {min(missing)}). Fit it again.")
-        if entry.source.startswith("bovw.") and (lost := _learned(value) - {*learned.values()}):
-            raise _refusal(f"the attribute {min(lost)} (storage/table.py does not list it)", where)
-        return {
+        parameters, learned = take_apart(name, value, where)
+        node = {
             "type": name,
-            "parameters": self._fields(value, {key: key for key in entry.parameter_names()}, where),
-            "learned": self._fields(value, learned, where),
+            "parameters": self._fields(parameters, where),
+            "learned": self._fields(learned, where),
         }
+        # scikit-learn has a public way to set this, but none to read it.
+        if output := getattr(value, "_sklearn_output_config", {}).get("transform"):
+            node["output"] = output
+        return node
 
-    def _fields(self, value: Any, fields: dict[str, str], where: str) -> dict[str, Any]:
-        return {
-            key: self.pack(getattr(value, field), f"{where}.{field}")
-            for key, field in fields.items()
-        }
-
-
-def _learned(value: Any) -> set[str]:
-    return {name for name in vars(value) if name.endswith("_") and not name.startswith("_")}
+    def _fields(self, fields: dict[str, Any], where: str) -> dict[str, Any]:
+        return {key: self.pack(value, f"{where}.{key}") for key, value in fields.items()}
 
 
 def best_of(value: Any) -> Any:
@@ -110,32 +98,48 @@ def _refusal(what: str, where: str) -> BovwError:
     )
 
 
-def unpack(node: Any, array: Callable[[int], np.ndarray]) -> Any:
-    """The value of a packed `node`. `array` reads an array by its number."""
-    if isinstance(node, list):
-        return [unpack(item, array) for item in node]
-    if not isinstance(node, dict):
-        return node
-    match node["type"]:
-        case "float":
-            return float(node["text"])
-        case "tuple":
-            return tuple(unpack(node["items"], array))
-        case "dict":
-            return dict(unpack(node["items"], array))
-        case "array":
-            return array(node["number"])
-        case "scalar":
-            return array(node["number"])[()]
-        case "objects":
-            return np.fromiter(unpack(node["items"], array), object).reshape(node["shape"])
-        case "csr" | "csc":
-            return _sparse(node["type"], unpack(node["parts"], array), node["shape"])
-        case "random_state":
-            generator = np.random.RandomState()
-            generator.set_state(unpack(node["state"], array))
-            return generator
-    return _build(node, array)
+@dataclass(frozen=True)
+class Unpacker:
+    """Turns JSON values back into what was packed."""
+
+    array: Callable[[int], np.ndarray]  # reads an array by its number
+    version: int  # of the file's format
+
+    def unpack(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.unpack(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        match node["type"]:
+            case "float":
+                return float(node["text"])
+            case "tuple":
+                return tuple(self.unpack(node["items"]))
+            case "dict":
+                return dict(self.unpack(node["items"]))
+            case "array":
+                return self.array(node["number"])
+            case "scalar":
+                return self.array(node["number"])[()]
+            case "objects":
+                return np.fromiter(self.unpack(node["items"]), object).reshape(node["shape"])
+            case "csr" | "csc":
+                return _sparse(node["type"], self.unpack(node["parts"]), node["shape"])
+            case "random_state":
+                generator = np.random.RandomState()
+                generator.set_state(self.unpack(node["state"]))
+                return generator
+        return self._object(node)
+
+    def _object(self, node: dict[str, Any]) -> Any:
+        parameters, learned = self._fields(node["parameters"]), self._fields(node["learned"])
+        built = build(node["type"], parameters, learned, self.version)
+        if "output" in node:
+            built.set_output(transform=node["output"])
+        return built
+
+    def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.unpack(value) for key, value in fields.items()}
 
 
 def _sparse(layout: str, parts: list[np.ndarray], shape: list[int]) -> Any:
@@ -144,21 +148,3 @@ def _sparse(layout: str, parts: list[np.ndarray], shape: list[int]) -> Any:
     matrix = getattr(sparse, f"{layout}_array")(tuple(parts), shape=tuple(shape))
     matrix.check_format()
     return matrix
-
-
-def _build(node: dict[str, Any], array: Callable[[int], np.ndarray]) -> Any:
-    name, parameters, learned = node["type"], node["parameters"], node["learned"]
-    if name not in TYPES:
-        raise UnknownNameError(f"the type {name!r}")
-    entry = TYPES[name]
-    attributes = entry.attributes()
-    if unknown := (parameters.keys() - entry.parameter_names()) | (learned.keys() - attributes):
-        raise UnknownNameError(f"{min(unknown)!r} in {name}")
-    if learned and (missing := entry.attributes(optional=False).keys() - learned.keys()):
-        raise ValueError(f"{name} lacks {min(missing)}")
-    built = entry.resolve()(**{key: unpack(value, array) for key, value in parameters.items()})
-    for key, value in learned.items():
-        setattr(built, attributes[key], unpack(value, array))
-    if learned:
-        check_shapes(name, built)
-    return built

@@ -126,7 +126,7 @@ def test_equal_models_give_equal_bytes(good, path):
 def test_metadata_and_summary(path):
     save(Vocabulary([[1.0]]), path, {"score": np.float32(0.5), "from": path, "name": "\udcff"})
     assert read_metadata(path) == {"score": 0.5, "from": str(path), "name": "\udcff"}
-    assert read_summary(path)[:2] == ("vocabulary", 1)
+    assert read_summary(path)[:2] == ("vocabulary", 2)
 
 
 class KNN2(KNN):
@@ -166,11 +166,11 @@ def test_a_parameter_that_an_older_file_lacks_takes_its_default(good, path):
 @pytest.mark.parametrize(
     ("member", "old", "new", "message"),
     [
-        ("bovw.json", b'"format_version": 1', b'"format_version": 2', "newer version"),
+        ("bovw.json", b'"format_version": 2', b'"format_version": 3', "newer version"),
         ("object.json", b'"tf_idf"', b'"collections:Counter"', "newer version.*Counter"),
         ("object.json", b'"tf":', b'"novelty":', "newer version.*novelty"),
-        ("object.json", b'"length":', b'"__class__":', "newer version"),
-        ("object.json", b', "n_features_in": 6', b"", "damaged.*n_features_in"),
+        ("object.json", b'"length_":', b'"__class__":', "newer version"),
+        ("object.json", b', "n_features_in_": 6', b"", "damaged.*n_features_in"),
         ("arrays/0.npy", b"'<f8'", b"'|O' ", "damaged.*object"),
     ],
 )
