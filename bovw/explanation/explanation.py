@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
+from bovw import _structure
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw.classifiers import KNN, Augmented
+from bovw.classifiers import KNN
 from bovw.encoding import Evidence, StreamingEncoder
 from bovw.evaluation.metrics import match_labels
-from bovw.evaluation.predictions import flat_steps, predict_each
+from bovw.evaluation.predictions import predict_each
 from bovw.explanation.likeness import likeness, likeness_margin, training_row
 from bovw.explanation.linear_form import (
     LinearForm,
     class_form,
-    fitted_steps,
     pull_back,
     ratio,
     trace,
@@ -159,7 +160,8 @@ class _Query:
     """One image on its way through a model."""
 
     def __init__(self, model: Any, image: Any) -> None:
-        steps = fitted_steps(model)
+        check_is_fitted(model)
+        steps = _structure.steps(model)
         _check_steps(steps)
         self.model, self.image, self.size = model, image, load_picture(image, 64).size
         self.encoder, self.between, self.classifier = steps[0], steps[1:-1], steps[-1]
@@ -225,7 +227,7 @@ def _notes(model: Any, query: _Query) -> list[str]:
     notes = []
     if isinstance(query.encoder, StreamingEncoder) and not query.rows[0].any():
         notes.append("No features were found in this image, so the label is only a guess.")
-    if isinstance(voter := flat_steps(model)[0], Augmented) and len(voter.voting_views()) > 1:
+    if (voter := _structure.augmentation(model)) and len(voter.voting_views()) > 1:
         notes.append("Several views voted on the label. The evidence is that of the plain image.")
     return notes
 
@@ -243,7 +245,7 @@ def _words(evidence: Evidence, merit: np.ndarray, count: int) -> list[Word]:
 
 
 def _views_an_image(model: Any) -> int:
-    if not isinstance(wrapper := flat_steps(model)[0], Augmented):
+    if not (wrapper := _structure.augmentation(model)):
         return 1
     return len(training_views([None], as_operations(wrapper.operations), wrapper.n_views, 0))
 

@@ -7,13 +7,10 @@ import numpy as np
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
-from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import BovwError
-from bovw.classifiers import Augmented
 from bovw.classifiers.rows import dense
 from bovw.encoding import TfIdf
-from bovw.evaluation.predictions import flat_steps
 
 
 class LinearForm(NamedTuple):
@@ -22,13 +19,6 @@ class LinearForm(NamedTuple):
 
     def minus(self, other: "LinearForm") -> "LinearForm":
         return LinearForm(self.coefficients - other.coefficients, self.bias - other.bias)
-
-
-def fitted_steps(model: Any) -> list[Any]:
-    """The steps from image to label, out of any search, `Augmented` or nested pipeline."""
-    check_is_fitted(model)
-    steps = flat_steps(model)
-    return fitted_steps(steps[0].estimator_) if isinstance(steps[0], Augmented) else steps
 
 
 def trace(steps: Sequence[Any], row: np.ndarray) -> list[np.ndarray]:

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_X_y
+from sklearn.utils.validation import check_is_fitted, check_X_y
 
+from bovw import _structure
 from bovw._errors import BovwError
 from bovw.classifiers import KNN
 from bovw.explanation.explanation import MID_GREY
-from bovw.explanation.linear_form import class_form, fitted_steps, pull_back, trace
+from bovw.explanation.linear_form import class_form, pull_back, trace
 from bovw.features import Pixels
 from bovw.plots.canvas import axes_or_new, show_tile
 from bovw.plots.text import drawable, literal
@@ -77,7 +78,8 @@ def plot_templates(model: Any, *, ax: Axes | None = None) -> Axes:
 
     Grey is a weight of 0. The weights are traced back through any scaling, PCA and whitening.
     """
-    steps = fitted_steps(model)
+    check_is_fitted(model)
+    steps = _structure.steps(model)
     if not isinstance(steps[0], Pixels) or isinstance(steps[-1], KNN) or len(steps) < 2:
         raise BovwError(
             'Templates need a linear model of pixels, such as make_model("pixels", "linear").'

@@ -1,0 +1,79 @@
+"""Looking inside a model: through a search, `Augmented`, nested pipelines and unions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from bovw.classifiers import Augmented
+from bovw.classifiers.base import Classifier
+from bovw.encoding import EncoderUnion, TfIdf
+from bovw.features import ImageTransformer
+
+_LEFT_OUT = (None, "passthrough", "drop")
+
+
+def best_model(model: Any) -> Any:
+    """The winner of a fitted search, and any other model as it is."""
+    return getattr(model, "best_estimator_", model)
+
+
+def members(model: Any) -> list[tuple[str, Any]]:
+    """The named estimators directly inside `model`: its fitted copies, where it has made any."""
+    if isinstance(model, Pipeline):
+        named = model.steps
+    elif isinstance(model, FeatureUnion):
+        named = model.transformer_list
+    elif isinstance(model, Augmented):
+        named = [("estimator", getattr(model, "estimator_", model.estimator))]
+    elif isinstance(model, EncoderUnion):
+        named = _encoders(model)
+    else:
+        named = []
+    return [(name, best_model(member)) for name, member in named if member not in _LEFT_OUT]
+
+
+def walk(model: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """`model` and every estimator inside it, each after the names that lead to it."""
+    model = best_model(model)
+    yield path, model
+    for name, member in members(model):
+        yield from walk(member, (*path, name))
+
+
+def steps(model: Any) -> list[Any]:
+    """The estimators that an image passes in turn. A union counts as one."""
+    model = best_model(model)
+    if isinstance(model, Pipeline | Augmented):
+        return [step for _, member in members(model) for step in steps(member)]
+    return [model]
+
+
+def readers(model: Any) -> list[Any]:
+    """The estimators that are handed the images: the first step, or those of a `FeatureUnion`."""
+    model = best_model(model)
+    if isinstance(model, Pipeline):
+        return readers(members(model)[0][1])
+    if isinstance(model, FeatureUnion):
+        return [reader for _, member in members(model) for reader in readers(member)]
+    return [model]
+
+
+def augmentation(model: Any) -> Augmented | None:
+    """The `Augmented` that makes views of the images, if there is one."""
+    first = readers(model)[0]
+    return first if isinstance(first, Augmented) else None
+
+
+def set_everywhere(model: Any, name: str, value: object) -> None:
+    """Set a parameter on each of bovw's own estimators in `model` that has it, fitted or not."""
+    for _, outer in walk(model):
+        for part in (outer, *outer.get_params().values()):
+            if isinstance(part, ImageTransformer | TfIdf | Classifier) and hasattr(part, name):
+                setattr(part, name, value)
+
+
+def _encoders(union: EncoderUnion) -> list[tuple[str, Any]]:
+    if not hasattr(union, "encoders_"):
+        return list(union.encoders)
+    return list(zip(dict(union.encoders), union.encoders_, strict=True))
