@@ -11,39 +11,71 @@ from matplotlib.figure import Figure
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw.explanation.explanation import Explanation
+from bovw.explanation.explanation import Explanation, Word
 from bovw.images import Picture, load_picture
 from bovw.plots.canvas import AGAINST, FOR, QUIET, SIDE, axes_or_new, cut_patch, show, show_tile
 from bovw.plots.neighbors import neighbors_height, plot_neighbors
 from bovw.plots.text import drawable, image_name, literal
 
 _PATCHES_A_WORD = 3
-_PANEL = 3.5  # inches
+_WIDTH, _TITLE = 10.5, 0.35  # inches
+_WORDS_SHAPE = 1.15  # the width of the panel of words, over its height
+_WIDE, _STRIP = 1.6, 4.5  # the shapes from which pictures are stacked, and take the whole width
 _BAR = 3.0  # the span of the bars, in tiles
 
 
 def plot_explanation(explanation: Explanation, figure: Figure | None = None) -> Figure:
-    """The image, its evidence and its strongest words; for KNN, its neighbours below them."""
-    panels: list[Callable[..., Axes]] = [_plot_image]
-    panels += [plot_evidence] * bool(len(explanation.evidence.shares))
-    panels += [plot_word_evidence] * bool(explanation.top_words())
-    width = _PANEL * (3 if explanation.neighbors else max(2, len(panels)))
-    heights = [_PANEL + 0.1]
+    """Draw the image, its evidence and its strongest words, and for KNN its neighbours.
+
+    Parameters
+    ----------
+    explanation : Explanation
+        From `explain`.
+    figure : Figure or None
+        An empty figure, which is resized to suit the image. None makes a new one.
+
+    Returns
+    -------
+    Figure
+    """
+    pictures: list[Callable[..., Axes]] = [_plot_image]
+    pictures += [plot_evidence] * bool(len(explanation.evidence.shares))
+    words = explanation.top_words()
+    mosaic, widths, heights = _layout(explanation.image_size, len(pictures), bool(words))
+    parts = [sum(heights) + _TITLE * len(heights)]
     if explanation.neighbors:
-        heights.append(width * neighbors_height(explanation) + 0.35)
+        parts.append(_WIDTH * neighbors_height(explanation) + _TITLE)
     figure = plt.figure() if figure is None else figure
-    figure.set_size_inches(width, sum(heights) + 0.25)
+    figure.set_size_inches(_WIDTH, sum(parts) + _TITLE + 0.2 * len(explanation.notes))
     figure.set_layout_engine("constrained")
-    parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False).ravel()
-    for draw, ax in zip(panels, parts[0].subplots(1, len(panels), squeeze=False)[0], strict=True):
-        draw(explanation, ax=ax).set_anchor("N")
-    if explanation.neighbors:
-        plot_neighbors(explanation, ax=parts[1].subplots())
+    top, *below = figure.subfigures(len(parts), height_ratios=parts, squeeze=False).ravel()
+    axes = top.subplot_mosaic(mosaic, width_ratios=widths, height_ratios=heights)
+    for name, draw in zip("AB", pictures, strict=False):
+        draw(explanation, ax=axes.pop(name))
+    if words:
+        _draw_words(list(axes.values()), explanation, words)
+    for part in below:
+        plot_neighbors(explanation, ax=part.subplots())
     title = _headline(explanation)
     figure.suptitle(title, fontsize=15, **literal(title))
     if explanation.notes:
         figure.supxlabel("\n".join(explanation.notes), fontsize=9, color=QUIET)
     return figure
+
+
+def _layout(
+    size: tuple[int, int], n_pictures: int, has_words: bool
+) -> tuple[str, list[float], list[float]]:
+    """A mosaic of the pictures A and B and the panels of words, its width ratios and heights."""
+    shape, pictures = max(size[0] / size[1], 0.5), "AB"[:n_pictures]
+    if shape > _STRIP or (shape > _WIDE and not has_words):
+        rows = [3 * name for name in pictures] + ["xyz"] * has_words
+        return ";".join(rows), [1, 1, 1], [min(_WIDTH / shape, 3)] * n_pictures + [1.1] * has_words
+    if shape > _WIDE:
+        height = (_WIDTH - 1) / (shape + 2 * _WORDS_SHAPE)
+        return "Ax;Bx", [shape, 2 * _WORDS_SHAPE], [height, height]
+    widths = [shape] * n_pictures + [_WORDS_SHAPE] * has_words
+    return pictures + "x" * has_words, widths, [min((_WIDTH - 0.6) / sum(widths), 4)]
 
 
 def plot_evidence(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
@@ -83,23 +115,30 @@ def plot_word_evidence(
     check_count("n_words", n_words)
     if not (words := explanation.top_words(n_words)):
         raise BovwError("No words bear on this score: the model uses pixels, or found no features.")
-    ax, picture = axes_or_new(ax, 5, 0.6 * len(words) + 0.5), load_picture(explanation.image, SIDE)
-    shares = np.array([word.share for word in words])
-    scale = _BAR / np.ptp([0, *shares])
-    zero = _PATCHES_A_WORD - 0.3 - scale * min(0, shares.min())
-    for row, word in enumerate(words):
-        for column, frame in enumerate(word.patches[:_PATCHES_A_WORD]):
-            show_tile(ax, cut_patch(picture, frame), column, row, 0.92)
-        place = zero + scale * max(0, word.share) + 0.12
-        ax.text(place, row, f"{word.share:+.2g}", va="center", fontsize=8, color=QUIET)
-    colors = [FOR if share > 0 else AGAINST for share in shares]
-    ax.barh(range(len(words)), shares * scale, 0.45, left=zero, color=colors)
-    ax.set_yticks(range(len(words)), [f"word {word.number}" for word in words], fontsize=9)
-    ax.set(xlim=(-0.5, _PATCHES_A_WORD + _BAR + 1.4), ylim=(len(words) - 0.5, -0.5))
-    ax.set(xticks=[], frame_on=False, aspect="equal", anchor="N")
-    ax.tick_params(length=0)
-    ax.set_title("Strongest words", fontsize=11)
+    ax = axes_or_new(ax, 5, 0.6 * len(words) + 0.5)
+    _draw_words([ax], explanation, words)
     return ax
+
+
+def _draw_words(axes: list[Axes], explanation: Explanation, words: list[Word]) -> None:
+    """Deal the words out to `axes`, with all their bars on one scale."""
+    picture, shares = load_picture(explanation.image, SIDE), [0, *(word.share for word in words)]
+    scale, rows = _BAR / np.ptp(shares), -(-len(words) // len(axes))
+    zero = _PATCHES_A_WORD - 0.3 - scale * min(shares)
+    for number, ax in enumerate(axes):
+        own = words[number * rows : (number + 1) * rows]
+        for row, word in enumerate(own):
+            for column, frame in enumerate(word.patches[:_PATCHES_A_WORD]):
+                show_tile(ax, cut_patch(picture, frame), column, row, 0.92)
+            color = FOR if word.share > 0 else AGAINST
+            ax.barh(row, word.share * scale, 0.45, left=zero, color=color)
+            place = zero + scale * max(0, word.share) + 0.12
+            ax.text(place, row, f"{word.share:+.2g}", va="center", fontsize=8, color=QUIET)
+        ax.set_yticks(range(len(own)), [f"word {word.number}" for word in own], fontsize=9)
+        ax.set(xlim=(-0.5, _PATCHES_A_WORD + _BAR + 1.4), ylim=(rows - 0.5, -0.5))
+        ax.set(xticks=[], frame_on=False, aspect="equal", anchor="N")
+        ax.tick_params(length=0)
+    axes[len(axes) // 2].set_title("Strongest words", fontsize=11)
 
 
 def _plot_image(explanation: Explanation, *, ax: Axes) -> Axes:

@@ -9,10 +9,10 @@ from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from bovw._checks import check_count
-from bovw.features import Extractor
+from bovw.features import Extractor, LocalFeatures
 from bovw.images import load_picture
 from bovw.plots.canvas import SIDE, axes_or_new, show
-from bovw.plots.words import vocabulary_of
+from bovw.plots.words import vocabularies_of
 
 
 def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None = None) -> Axes:
@@ -31,7 +31,7 @@ def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None =
     ax = axes_or_new(ax, 5, 5)
     show(ax, load_picture(image, SIDE))
     x, y = features.positions.T
-    ax.scatter(x, y, s=5, c=colors, linewidths=0)
+    ax.scatter(x, y, s=min(5, 8000 / max(len(x), 1)), c=colors, linewidths=0)
     chosen = np.random.default_rng(0).permutation(len(features))[:most]
     _draw_frames(ax, features[chosen], colors[chosen])
     circled = f", {len(chosen):,} circled" * (0 < len(chosen) < len(features))
@@ -54,10 +54,17 @@ def plot_histogram(model: Any, image: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _find_words(model: Any, image: Any) -> tuple[Any, np.ndarray, int]:
-    vocabulary = vocabulary_of(model)
-    features = vocabulary.extractor.describe(image)
-    return features, vocabulary.nearest(vocabulary.project(features))[0][:, 0], vocabulary.n_words
+def _find_words(model: Any, image: Any) -> tuple[LocalFeatures, np.ndarray, int]:
+    """The frames of all the model's patches, the word of each, and the number of words."""
+    found, words, n_words = [], [], 0
+    for vocabulary in vocabularies_of(model):
+        found.append(features := vocabulary.extractor.describe(image))
+        words.append(n_words + vocabulary.assign(features))
+        n_words += vocabulary.n_words
+    frames = zip(*((part.positions, part.sizes, part.angles) for part in found), strict=True)
+    positions, sizes, angles = map(np.concatenate, frames)
+    bare = LocalFeatures(np.empty((len(sizes), 0)), positions, sizes, angles, features.image_size)
+    return bare, np.concatenate(words), n_words
 
 
 def _colors(words: np.ndarray) -> np.ndarray:

@@ -25,12 +25,13 @@ def plot_neighbors(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
     width, height = _size(explanation)
     ax, query = axes_or_new(ax, 2 * width, 2 * height + 0.4), load_picture(explanation.image, SIDE)
     pictured = any(neighbor.image is not None for neighbor in neighbors)
-    top = _HEADING + (_PHOTO + 0.05) * pictured
+    photo = _photo_height(neighbors)
+    top = _HEADING + (photo + 0.05) * pictured
     for column, neighbor in enumerate(neighbors):
         _draw_heading(ax, column, neighbor, neighbor.label == explanation.label)
         picture = None if neighbor.image is None else load_picture(neighbor.image, SIDE)
         if picture:
-            show_tile(ax, picture.pixels, column, _HEADING + _PHOTO / 2, _PHOTO)
+            show_tile(ax, picture.pixels, column, _HEADING + photo / 2, _PHOTO)
         _draw_words(ax, column, top, neighbor, query, picture)
     if any(neighbor.words for neighbor in neighbors):
         names = {0.04: "word", 0.1 + _PATCH / 2: "query", 0.1 + 1.5 * _PATCH: "neighbour"}
@@ -54,8 +55,13 @@ def _size(explanation: Explanation) -> tuple[float, float]:
     neighbors = explanation.neighbors
     pictured = any(neighbor.image is not None for neighbor in neighbors)
     words = any(neighbor.words for neighbor in neighbors) * (0.1 + _PATCH * (1 + pictured))
-    height = _HEADING + (_PHOTO + 0.05) * pictured + words
+    height = _HEADING + (_photo_height(neighbors) + 0.05) * pictured + words
     return max(len(neighbors), _LEAST_COLUMNS) + _MARGIN, height
+
+
+def _photo_height(neighbors: list[Neighbor]) -> float:
+    sizes = [load_picture(one.image, 64).size for one in neighbors if one.image is not None]
+    return _PHOTO * max((size[1] / max(size) for size in sizes), default=0)
 
 
 def _draw_heading(ax: Axes, column: int, neighbor: Neighbor, agrees: bool) -> None:

@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
-from sklearn.pipeline import Pipeline
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_images
+from bovw._structure import steps
 from bovw.features import Precomputed
 from bovw.images import Picture, as_images, load_picture
-from bovw.vocabulary import Vocabulary
+from bovw.vocabulary import Vocabulary, VocabularySet
 
 _TILE, _GAP = 40, 3
 _PATCH = np.dtype([("distance", "f4"), ("image", "i4"), ("frame", "f4", 4)])  # x, y, size, angle
@@ -44,10 +44,10 @@ def plot_words(
     ax : Axes or None
     """
     check_count("n_patches", n_patches)
-    vocabulary, images = vocabulary_of(model), as_images(images)
-    patches, frequency = _nearest_patches(vocabulary, images, n_patches)
+    vocabularies, images = vocabularies_of(model), as_images(images)
+    patches, frequency = _nearest_patches(vocabularies, images, n_patches)
     shown = _choose(words, frequency, n_patches)
-    sheet = _sheet(patches[shown], images, vocabulary.extractor.max_side)
+    sheet = _sheet(patches[shown], images, vocabularies[0].extractor.max_side)
     if ax is None:
         size = 1 + 0.5 * n_patches, 0.3 + 0.5 * len(shown)
         ax = plt.subplots(figsize=size, layout="constrained")[1]
@@ -59,27 +59,30 @@ def plot_words(
     return ax
 
 
-def vocabulary_of(model: Any) -> Vocabulary:
-    for inner in ("best_estimator_", "estimator_", "vocabulary_"):
-        model = getattr(model, inner, model)
-    if isinstance(model, Pipeline):
-        return vocabulary_of(model[0])
-    if not isinstance(model, Vocabulary):
+def vocabularies_of(model: Any) -> list[Vocabulary]:
+    """Those of a fitted model or encoder. Words are numbered through all of them in turn."""
+    if isinstance(model, Vocabulary | VocabularySet):
+        held = model
+    else:
+        held = getattr(steps(model)[0], "vocabulary_", None)
+    if held is None:
         raise BovwError(
-            f"Expected a fitted model or encoder with one vocabulary, not {type(model).__name__}. "
-            'Of a union of encoders, pass one, such as model["encode"].encoders_[0].'
+            "Expected a Vocabulary, or a fitted model or encoder that has one, not this "
+            f"{type(model).__name__}."
         )
-    if isinstance(model.extractor, Precomputed):
+    vocabularies = list(held.members) if isinstance(held, VocabularySet) else [held]
+    if any(isinstance(vocabulary.extractor, Precomputed) for vocabulary in vocabularies):
         raise BovwError("These words come from precomputed descriptors, which show no patches.")
-    return model
+    return vocabularies
 
 
 def _nearest_patches(
-    vocabulary: Vocabulary, images: Sequence[Any], count: int
+    vocabularies: list[Vocabulary], images: Sequence[Any], count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best patches, in shape (n_words, count), and the number of images with each word."""
-    best, frequency = _no_patches((vocabulary.n_words, count)), np.zeros(vocabulary.n_words, int)
-    for number, found in enumerate(map_images(partial(_best_in_image, vocabulary), images)):
+    n_words = sum(map(len, vocabularies))
+    best, frequency = _no_patches((n_words, count)), np.zeros(n_words, int)
+    for number, found in enumerate(map_images(partial(_best_in_image, vocabularies), images)):
         found["image"] = number
         frequency += np.isfinite(found["distance"])
         both = np.column_stack([best, found])
@@ -93,7 +96,11 @@ def _no_patches(shape: int | tuple[int, int]) -> np.ndarray:
     return patches
 
 
-def _best_in_image(vocabulary: Vocabulary, image: Any) -> np.ndarray:
+def _best_in_image(vocabularies: list[Vocabulary], image: Any) -> np.ndarray:
+    return np.concatenate([_best_of_each_word(vocabulary, image) for vocabulary in vocabularies])
+
+
+def _best_of_each_word(vocabulary: Vocabulary, image: Any) -> np.ndarray:
     features, found = vocabulary.extractor.describe(image), _no_patches(vocabulary.n_words)
     points = vocabulary.project(features)
     words = vocabulary.nearest(points)[0][:, 0]
