@@ -1,74 +1,96 @@
-"""Word counts."""
-
-from typing import Any
+"""The histogram of visual words."""
 
 import numpy as np
 
+from bovw._runtime.kernels import kernel
+from bovw.encoding.assignment import AssignedPatches
 from bovw.encoding.base import Encoder
-from bovw.encoding.pooling import Pool
-from bovw.features import Extractor
-from bovw.vocabulary import Vocabulary
 
 
 class BagOfWords(Encoder):
-    """Counts how often each visual word occurs (Csurka et al., 2004).
+    """Describe an image by how often each visual word occurs in it.
 
-    A row has n_words counts for each cell of the spatial pyramid (Lazebnik et al., 2006), and each
-    level of the pyramid sums to the number of patches. The default extractor is `SIFT()`. See
-    `Encoder` for the parameters.
+    `fit` learns the words by k-means on a sample of descriptors. `transform` gives each patch to
+    its nearest word and counts. A row has `n_words` counts for each cell of the spatial pyramid,
+    and each level of the pyramid sums to the number of patches.
+
+    Parameters
+    ----------
+    extractor : Extractor, "precomputed" or None
+        What describes the patches. None means the extractor of `vocabulary`, or else `SIFT()`.
+        With "precomputed", each image is an array with one descriptor in each row.
+    n_words : int or None
+        The exact size of the vocabulary. None means `max_words`.
+    pca_dims : int or None
+        Project the descriptors onto this many principal axes.
+    pyramid_levels : int from 1 to 6
+        Pool over the whole image, then over 2 × 2 cells, then over 4 × 4, and so on.
+    vocabulary : Vocabulary or None
+        Use these words and learn none. Any of `n_words`, `pca_dims`, `whiten`, `center`,
+        `position`, `kmeans` and `align` that is not None must agree with it.
+    max_words : int
+        The size of the vocabulary, lowered if there are under four descriptors per word.
+    whiten : float from 0 to 1, or None
+        Divide each principal axis by its deviation to this power.
+    center : bool or None
+        Subtract the mean descriptor. PCA and whitening imply it.
+    position : float or None
+        Append each patch's position, so that words belong to parts of the image. At 1, the image
+        is as wide as the descriptors' root-mean-square distance from their mean.
+    kmeans : "minibatch", "lloyd" or None
+        How the words are learned. None means "minibatch".
+    max_descriptors : int or None
+        The size of the sample that is clustered. None means 50 descriptors per word, but at least
+        30,000 and at most 500,000.
+    soft_neighbors : int
+        Share each patch between this many nearest words.
+    mirror, rotate : bool
+        Give an image the same row as its mirror image, or as its quarter turns.
+    align : bool or None
+        Reach that by turning each patch to a standard pose, in place of pooling all its views.
+        This is quicker and needs fewer words.
+    n_jobs : int or None
+        The number of threads. None means every core that no outer loop has taken.
+    verbose : bool
+        Show progress bars.
+    random_state : int, RandomState or None
+        Fixes the sample and the clustering.
+
+    Attributes
+    ----------
+    vocabulary_ : Vocabulary
+        The words, with the extractor and projection that they belong to.
+
+    See Also
+    --------
+    TfIdf : Weights the counts for a classifier.
+    FisherVector : Also records how the patches differ from their words.
+
+    References
+    ----------
+    Csurka, Dance, Fan, Willamowski and Bray, "Visual categorization with bags of keypoints", 2004.
+
+    Lazebnik, Schmid and Ponce, "Beyond bags of features: spatial pyramid matching for recognizing
+    natural scene categories", 2006.
 
     Examples
     --------
+    >>> from bovw import Vocabulary
     >>> vocabulary = Vocabulary(centres=[[0, 0], [5, 5]])
     >>> BagOfWords(vocabulary=vocabulary).fit_transform([[[0, 1], [4, 4], [6, 5]]])
     array([[1., 2.]], dtype=float32)
     """
 
-    def __init__(
-        self,
-        extractor: Extractor | str | None = None,
-        n_words: int | None = None,
-        pca_dims: int | None = None,
-        pyramid_levels: int = 1,
-        vocabulary: Vocabulary | None = None,
-        *,
-        max_words: int = 400,
-        whiten: float = 0.0,
-        center: bool = False,
-        position: float = 0.0,
-        kmeans: str = "minibatch",
-        max_descriptors: int | None = None,
-        soft_neighbors: int = 1,
-        mirror: bool = False,
-        rotate: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self.extractor = extractor
-        self.n_words = n_words
-        self.pca_dims = pca_dims
-        self.pyramid_levels = pyramid_levels
-        self.vocabulary = vocabulary
-        self.max_words = max_words
-        self.whiten = whiten
-        self.center = center
-        self.position = position
-        self.kmeans = kmeans
-        self.max_descriptors = max_descriptors
-        self.soft_neighbors = soft_neighbors
-        self.mirror = mirror
-        self.rotate = rotate
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    def pool(self, patches: AssignedPatches) -> np.ndarray:
+        """Count the patches of each word, in each cell."""
+        counts = np.zeros((patches.n_cells, self.vocabulary_.n_words), np.float32)
+        _count(patches.words, patches.weights, patches.cells, counts)
+        return counts
 
-    def _pool(self) -> Pool:
-        unused = np.empty((self.vocabulary_.n_words, 0))
-        return Pool(0, unused, unused, self.pyramid_levels)
 
-    def _finish(self, sums: np.ndarray) -> np.ndarray:
-        return sums.ravel()
-
-    def _value_names(self) -> list[str]:
-        return [""]
+@kernel
+def _count(words: np.ndarray, weights: np.ndarray, cells: np.ndarray, counts: np.ndarray) -> None:
+    for level in range(len(cells)):
+        for patch in range(len(words)):
+            for rank in range(words.shape[1]):
+                counts[cells[level, patch], words[patch, rank]] += weights[patch, rank]

@@ -2,7 +2,13 @@
 
 import numpy as np
 
+from bovw._checks import check_choice, check_range
 from bovw._runtime.kernels import kernel
+
+
+def check_normalisation(power: float, intra: bool) -> None:
+    check_range("power", power, 0.01, 1)
+    check_choice("intra", intra, [False, True])
 
 
 def normalise(sums: np.ndarray, word_gains: np.ndarray, power: float, intra: bool) -> np.ndarray:

@@ -2,16 +2,16 @@
 
 from bovw.vocabulary.affine import Affine
 from bovw.vocabulary.kmeans import learn_centres, nearest_centres
-from bovw.vocabulary.learning import learn_vocabulary
+from bovw.vocabulary.learning import VocabularyLearner
 from bovw.vocabulary.sampling import sample_descriptors
 from bovw.vocabulary.vocabulary import Vocabulary, VocabularySet
 
 __all__ = [
     "Affine",
     "Vocabulary",
+    "VocabularyLearner",
     "VocabularySet",
     "learn_centres",
-    "learn_vocabulary",
     "nearest_centres",
     "sample_descriptors",
 ]

@@ -138,6 +138,15 @@ class Vocabulary:
             raise BovwError("Soft assignment and Fisher vectors need variances and priors.")
         return self.variances, self.priors
 
+    @cached_property
+    def inverse_deviations(self) -> np.ndarray:
+        """1 / √variances, which standardises the distance of a point from a word."""
+        return self.statistics()[0] ** -0.5
+
+    def places(self, features: LocalFeatures, views: tuple[Symmetry, ...] = ITSELF) -> np.ndarray:
+        """Where each point of `project` lies, as fractions of the image, in shape (2, n_points)."""
+        return features.places(views)
+
     def _reduce(self, descriptors: np.ndarray, views: tuple[Symmetry, ...]) -> np.ndarray:
         if views not in self._projections:
             self._projections[views] = self._projection(views)
