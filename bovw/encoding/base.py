@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
+from bovw._saved import Saved
 from bovw.encoding.assignment import AssignedPatches, cell_names, pyramid_cells
 from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.features import SIFT, Extractor, LocalFeatures, Precomputed
@@ -34,6 +35,7 @@ class Encoder(StreamingEncoder):
     """
 
     default_extractor: ClassVar[type[Extractor]] = SIFT
+    saved = Saved(learned=("vocabulary_",))
 
     def __init__(
         self,
@@ -135,6 +137,13 @@ class Encoder(StreamingEncoder):
                 f"not {self.extractor!r}."
             )
         return Precomputed()
+
+    @staticmethod
+    def upgrade_saved(version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        """In format 1, a setting at its default value meant that it was not stated."""
+        for name in parameters.keys() & SETTINGS.keys():
+            if parameters[name] == SETTINGS[name]:
+                parameters[name] = None
 
     def _fit(self, images: Sequence[Any]) -> Self:
         if self.vocabulary is None:

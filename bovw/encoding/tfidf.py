@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_blocks
+from bovw._saved import Saved, check_shape
 
 _TERM_FREQUENCIES = {"raw": np.positive, "sqrt": np.sqrt, "log": np.log1p}
 _BLOCK_VALUES = 1 << 19  # a block stays in the cache between the steps
@@ -40,11 +41,18 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         The length of a normalised row.
     n_features_in_ : int
 
+    References
+    ----------
+    Sivic and Zisserman, "Video Google: a text retrieval approach to object matching in videos",
+    2003.
+
     Examples
     --------
     >>> TfIdf(idf=None, norm="l2").fit_transform([[9.0, 16.0]])
     array([[0.6, 0.8]], dtype=float32)
     """
+
+    saved = Saved(learned=("idf_", "length_", "n_features_in_"))
 
     def __init__(
         self,
@@ -79,6 +87,10 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         rows = counts if in_place else np.empty(counts.shape, counts.dtype)
         _each_block(lambda part: self._normalise(self._weigh(counts[part], rows[part])), counts)
         return rows
+
+    def check_saved(self) -> None:
+        """Raise unless a loaded object has a weight for each word."""
+        check_shape(self, (self.n_features_in_,), "idf_")
 
     def _counts(self, X: ArrayLike, reset: bool) -> Any:
         counts = validate_data(

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._runtime.progress import track
+from bovw._saved import Saved
 from bovw.encoding.base import Encoder
 from bovw.encoding.block_weights import learn_block_weights, sample_rows
 from bovw.encoding.streaming import Evidence, StreamingEncoder
@@ -49,6 +50,8 @@ class EncoderUnion(StreamingEncoder):
     weights_ : array of shape (n_encoders,)
         The factor on each encoder's columns. The squares sum to 1.
     """
+
+    saved = Saved(learned=("encoders_", "weights_"))
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ TYPES = {
     "dense_sift": "bovw.features:DenseSIFT",
     "precomputed": "bovw.features:Precomputed",
     "vocabulary": "bovw.vocabulary:Vocabulary",
+    "alignment": "bovw.vocabulary.alignment:Alignment",
     "vocabulary_set": "bovw.vocabulary:VocabularySet",
     "bag_of_words": "bovw.encoding:BagOfWords",
     "encoder_union": "bovw.encoding:EncoderUnion",

@@ -12,6 +12,7 @@ from bovw._errors import BovwError
 from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.features import Extractor, LocalFeatures
 from bovw.features.symmetry import ITSELF, Symmetry
+from bovw.vocabulary.alignment import Alignment
 from bovw.vocabulary.kmeans import KMEANS, fit_mixture, learn_centres, word_statistics
 from bovw.vocabulary.projection import learn_projection
 from bovw.vocabulary.sampling import sample_descriptors, spread_over_views
@@ -64,7 +65,14 @@ class VocabularyLearner:
             {**SETTINGS, **self.settings},
         )
         with serial_libraries:
-            spread_over_views(sample, self.extractor, self.views)
+            alignment = None
+            if settings["align"] and self.views != ITSELF:
+                alignment = Alignment.learn(
+                    sample, self.extractor, self.views, settings["position"]
+                )
+                sample = alignment.apply(sample)
+            else:
+                spread_over_views(sample, self.extractor, self.views)
             space = _learn_space(sample, self.extractor, settings)
         points = np.vstack(
             map_blocks(lambda part: space.project(sample[part]), len(sample), 8192, n_jobs)
@@ -75,7 +83,9 @@ class VocabularyLearner:
         variances, priors = word_statistics(points, centres, n_jobs)
         if settings["mixture"] and len(points) > 1:  # scikit-learn refuses a single point
             centres, variances, priors = fit_mixture(points, centres, variances, priors)
-        return replace(space, centres=centres, variances=variances, priors=priors)
+        return replace(
+            space, centres=centres, variances=variances, priors=priors, alignment=alignment
+        )
 
     def check_parameters(self) -> None:
         """Raise if a parameter is invalid, before any image is read."""
@@ -99,6 +109,12 @@ class VocabularyLearner:
             raise BovwError(
                 f"The vocabulary was learned with the extractor {vocabulary.extractor!r}, so its "
                 f"words mean nothing to {self.extractor!r}. Set extractor=None to use its own."
+            )
+        aligned = vocabulary.alignment
+        if aligned and self.views != ITSELF and not np.array_equal(aligned.views, self.views):
+            raise BovwError(
+                "The vocabulary aligns patches over other views than mirror and rotate ask for. "
+                "Leave both at False, or learn a new vocabulary."
             )
         theirs = {**SETTINGS, **vocabulary.settings, "n_words": vocabulary.n_words}
         stated = {**self.settings, "n_words": self.n_words or vocabulary.n_words}

@@ -14,6 +14,7 @@ from bovw._runtime.kernels import kernel
 from bovw.features import Extractor, LocalFeatures, Precomputed
 from bovw.features.symmetry import ITSELF, Symmetry
 from bovw.vocabulary.affine import Affine, local_origin
+from bovw.vocabulary.alignment import Alignment
 
 _SHARPNESS = 10.0
 
@@ -40,6 +41,13 @@ class Vocabulary:
         If not 0, the patch's offset from the image's centre is appended, times this.
     settings : dict
         The encoder parameters that it was learned with.
+    alignment : Alignment or None
+        Turns each patch to a standard pose before it is projected.
+
+    Examples
+    --------
+    >>> Vocabulary(centres=[[0, 0], [5, 5]]).assign([[4, 4], [1, 0]]).tolist()
+    [1, 0]
     """
 
     centres: np.ndarray
@@ -50,6 +58,7 @@ class Vocabulary:
     components: np.ndarray | None = None
     position_scale: float = 0.0
     settings: dict[str, Any] = field(default_factory=dict)
+    alignment: Alignment | None = None
 
     def __post_init__(self) -> None:
         if np.ndim(self.centres) != 2 or not np.size(self.centres):
@@ -105,11 +114,13 @@ class Vocabulary:
     ) -> np.ndarray:
         """The extractor's descriptors as points in the space of `centres`.
 
-        Each descriptor gives one point for each of the `views`, in a row.
+        Each descriptor gives one point for each of the `views`, in a row, or with an `alignment`
+        the point of its standard pose alone.
         """
         features = Precomputed().describe(descriptors)
         if not len(features):
             return np.empty((0, self.n_dims), np.float32)
+        features, views = self._posed(features, views)
         points = self._reduce(features.descriptors, views).reshape(-1, self.n_dims)
         if self.position_scale:
             _write_offsets(features.places(views), float(self.position_scale), points)
@@ -145,7 +156,16 @@ class Vocabulary:
 
     def places(self, features: LocalFeatures, views: tuple[Symmetry, ...] = ITSELF) -> np.ndarray:
         """Where each point of `project` lies, as fractions of the image, in shape (2, n_points)."""
+        features, views = self._posed(features, views)
         return features.places(views)
+
+    def _posed(
+        self, features: LocalFeatures, views: tuple[Symmetry, ...]
+    ) -> tuple[LocalFeatures, tuple[Symmetry, ...]]:
+        """Aligned patches stand for all their views, so none is left to add."""
+        if self.alignment is None:
+            return features, views
+        return self.alignment.apply(features), ITSELF
 
     def _reduce(self, descriptors: np.ndarray, views: tuple[Symmetry, ...]) -> np.ndarray:
         if views not in self._projections:

@@ -1,0 +1,129 @@
+"""Turning each patch to a standard pose.
+
+A mirror image or a quarter turn of a patch only reorders its descriptor. Of those views, a patch
+takes the one that has the largest inner product with a template. An image and its turned copies
+then give the same patches, at the cost of one view where pooling them would cost up to eight.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bovw._errors import BovwError
+from bovw._runtime.kernels import kernel
+from bovw.features import Extractor, LocalFeatures
+from bovw.features.symmetry import Symmetry
+
+_ROUNDS = 8
+_SAMPLE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """The views that a patch chooses from, and the template that it chooses by.
+
+    Attributes
+    ----------
+    views : bool array of shape (n_views, 3)
+        The flags of each `Symmetry`, the patch itself first.
+    orders : int array of shape (n_views, descriptor length)
+        The reordering that makes each view.
+    template : array of shape (descriptor length + 2,)
+        The last two values weigh the patch's offset from the centre of the image.
+    """
+
+    views: np.ndarray
+    orders: np.ndarray
+    template: np.ndarray
+
+    def __post_init__(self) -> None:
+        every = np.arange(len(self.template) - 2)
+        is_whole = self.views.shape == (len(self.orders), 3) and self.orders.ndim == 2
+        if not (is_whole and all(np.array_equal(np.sort(order), every) for order in self.orders)):
+            raise BovwError("Each view of an alignment must reorder the values of a descriptor.")
+
+    @classmethod
+    def learn(
+        cls,
+        sample: LocalFeatures,
+        extractor: Extractor,
+        views: Sequence[Symmetry],
+        position: float,
+    ) -> Self:
+        """Move the template to the mean of the aligned patches, as k-means moves a centre.
+
+        `position` weighs the place of a patch against its descriptor, as in an encoder.
+        """
+        sample = sample[:_SAMPLE]
+        orders = np.array([extractor.reorder(view) for view in views], np.uint32)
+        weight = position**2 * sample.descriptors.var(axis=0).sum()
+        start = np.random.default_rng(0).normal(size=orders.shape[1] + 2)
+        start[-2:] *= bool(position)
+        alignment = cls(np.array(views, bool), orders, start)
+        for _ in range(_ROUNDS):
+            aligned = alignment.apply(sample)
+            mean = aligned.descriptors.mean(axis=0, dtype=float)
+            offset = aligned.places().mean(axis=1) - 0.5 if position else np.zeros(2)
+            # What all views share cannot tell them apart, and would only cost precision.
+            template = np.append(mean - mean[orders].mean(axis=0), weight * offset)
+            alignment = replace(alignment, template=template)
+        return alignment
+
+    def apply(self, features: LocalFeatures) -> LocalFeatures:
+        """`features` in their standard poses, positioned in an image of size (1, 1)."""
+        if features.descriptors.shape[1] != self.orders.shape[1]:
+            raise BovwError(
+                f"This vocabulary is for descriptors of {self.orders.shape[1]} values, but these "
+                f"have {features.descriptors.shape[1]}."
+            )
+        width, height = (float(side or 1) for side in features.image_size)
+        positions = np.require(features.positions, np.float32, "W")
+        descriptors, places = _align(
+            features.descriptors, positions, width, height, *self._kernel_arguments
+        )
+        size = (1, 1) if all(features.image_size) else features.image_size
+        return LocalFeatures(descriptors, places, features.sizes, features.angles, size)
+
+    @cached_property
+    def _kernel_arguments(self) -> tuple[np.ndarray, ...]:
+        """The template as each view sees it, the map of each view on offsets, and the orders."""
+        orders = self.orders.astype(np.uint32)
+        turns = np.array([_turn_matrix(*view) for view in self.views], np.float32)
+        templates = np.float32(self.template[:-2])[np.argsort(orders, axis=1)]
+        return templates, np.float32(self.template[-2:]) @ turns, turns, orders
+
+
+def _turn_matrix(flip_x: bool, flip_y: bool, swap: bool) -> np.ndarray:
+    flips = np.diag([-1 if flip_x else 1, -1 if flip_y else 1])
+    return flips[::-1] if swap else flips
+
+
+@kernel
+def _align(
+    descriptors: np.ndarray,
+    positions: np.ndarray,
+    width: float,
+    height: float,
+    templates: np.ndarray,
+    offset_weights: np.ndarray,
+    turns: np.ndarray,
+    orders: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    aligned, places = np.empty_like(descriptors), np.empty_like(positions)
+    for i in range(len(descriptors)):
+        x, y = np.float32(positions[i, 0] / width - 0.5), np.float32(positions[i, 1] / height - 0.5)
+        best, highest = 0, np.float32(-np.inf)
+        for view in range(len(templates)):
+            score = offset_weights[view, 0] * x + offset_weights[view, 1] * y
+            for d in range(descriptors.shape[1]):
+                score += templates[view, d] * descriptors[i, d]
+            if score > highest:
+                best, highest = view, score
+        for d in range(descriptors.shape[1]):
+            aligned[i, d] = descriptors[i, orders[best, d]]
+        for axis in range(2):
+            places[i, axis] = 0.5 + turns[best, axis, 0] * x + turns[best, axis, 1] * y
+    return aligned, places
