@@ -26,6 +26,8 @@ class SIFT(Extractor):
         The weight of local colour, appended to each descriptor; 0 leaves it out.
     min_size : int or None
         An image with fewer pixels than a square of this side is enlarged to that many.
+    max_zoom : float or None
+        The largest factor by which `min_size` enlarges an image.
     max_side : int or None
         An image with a longer side is shrunk to this. OpenCV needs 230 MiB a megapixel.
     """
@@ -41,6 +43,7 @@ class SIFT(Extractor):
         edge_threshold: float = 10.0,
         color: float = 0.0,
         min_size: int | None = None,
+        max_zoom: float | None = None,
         max_side: int | None = 640,
     ) -> None:
         self.max_features = max_features
@@ -49,19 +52,22 @@ class SIFT(Extractor):
         self.edge_threshold = edge_threshold
         self.color = color
         self.min_size = min_size
+        self.max_zoom = max_zoom
         self.max_side = max_side
 
     def check_parameters(self) -> None:
         super().check_parameters()
         check_count("max_features", self.max_features, optional=True)
         check_count("min_size", self.min_size, optional=True)
+        if self.max_zoom is not None:
+            check_range("max_zoom", self.max_zoom, 1)
         check_choice("root", self.root, [False, True])
         for name in ("contrast_threshold", "edge_threshold", "color"):
             check_range(name, getattr(self, name), 0)
 
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         size = pixels.shape[1], pixels.shape[0]
-        zoom = enlargement(size, self.min_size, self.max_side)
+        zoom = min(enlargement(size, self.min_size, self.max_side), self.max_zoom or np.inf)
         if zoom > 1:
             pixels = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         frames, descriptors = self._strongest(to_grey(pixels))
