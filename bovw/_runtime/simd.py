@@ -4,14 +4,16 @@ Numba vectorises long loops, but not the short fixed ones of a descriptor, and i
 block of sums in registers. These few operations let a kernel say so itself. LLVM maps a vector of
 any length onto the registers that the processor has.
 
-`load` and `store` take a flat offset into a C-contiguous array and check no bounds, unless Numba is
-told to: set NUMBA_BOUNDSCHECK=1, and NUMBA_CACHE_DIR to an empty folder so that kernels recompile.
+`load` and `store` take a flat offset into a C-contiguous array and check no bounds, unless
+NUMBA_BOUNDSCHECK=1 is set. The operations are listed at the end, each beside its meaning in NumPy,
+which takes its place under NUMBA_DISABLE_JIT=1.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils, config
@@ -71,7 +73,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+def _load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     if not (_is_floats(array) and isinstance(lanes, types.IntegerLiteral)):
         return None
     vector = Vector(lanes.literal_value)
@@ -84,7 +86,7 @@ def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+def _store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, args[0], args[1], vector), align=4)
 
@@ -122,17 +124,48 @@ def _overload(symbol: Any, instruction: str) -> None:
     overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Vector) else None)
 
 
-sqrt = _unary(lambda builder, a: _call(builder, "sqrt", a.type, a))
-total = _unary(
-    lambda builder, a: _call(builder, "vector.reduce.fadd", a.type.element, a.type.element(0), a),
-    types.float32,
-)
-largest = _unary(
-    lambda builder, a: _call(builder, "vector.reduce.fmax", a.type.element, a), types.float32
-)
-maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-find = _binary(_first_equal, types.int64)  # the first lane with that value, or the lane count
+def _instruction(name: str) -> Any:
+    return _unary(lambda builder, a: _call(builder, name, a.type, a))
+
+
+def _choice(comparison: str) -> Any:
+    return _binary(
+        lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+    )
+
+
+def _sum_lanes(builder: Any, a: Any) -> Any:
+    return _call(builder, "vector.reduce.fadd", a.type.element, a.type.element(0), a)
+
+
+def _largest_lane(builder: Any, a: Any) -> Any:
+    return _call(builder, "vector.reduce.fmax", a.type.element, a)
+
+
+@intrinsic
+def _hamming(typing: Any, a: Any, b: Any) -> Any:
+    signature = types.int64(types.uint64, types.uint64)
+    return signature, lambda _, builder, __, args: builder.ctpop(builder.xor(*args))
+
+
+def _operation(compiled: Any, plain: Callable[..., Any]) -> Any:
+    return plain if config.DISABLE_JIT else compiled  # type: ignore[attr-defined]
+
+
+load = _operation(_load, lambda array, at, lanes: array.flat[at : at + lanes])
+store = _operation(_store, lambda array, at, a: array.put(range(at, at + len(a)), a))
+sqrt = _operation(_instruction("sqrt"), np.sqrt)
+absolute = _operation(_instruction("fabs"), np.abs)
+total = _operation(_unary(_sum_lanes, types.float32), np.sum)
+largest = _operation(_unary(_largest_lane, types.float32), np.max)
+maximum = _operation(_choice(">"), np.maximum)
+minimum = _operation(_choice("<"), np.minimum)
+# Exactly rounded, unlike the operators, which may be fused and reordered.
+divide = _operation(_binary(lambda builder, a, b: builder.fdiv(a, b)), np.divide)
+# The first lane with that value, or the number of lanes.
+find = _operation(_binary(_first_equal, types.int64), lambda a, b: [*(a == b), True].index(True))
+# How many bits of two uint64 differ.
+hamming = _operation(_hamming, lambda a, b: int(a ^ b).bit_count())
 
 _overload(operator.add, "fadd")
 _overload(operator.sub, "fsub")

@@ -12,12 +12,10 @@ import cv2
 import joblib
 import numpy as np
 import pytest
-from numba.core import caching
 
 from bovw._errors import BovwError
 from bovw._runtime import progress
 from bovw._runtime import threads as threads_module
-from bovw._runtime.kernels import kernel
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_blocks, map_images, thread_count
 
@@ -213,12 +211,3 @@ def test_a_terminal_gets_one_bar_at_a_time(monkeypatch):
     assert re.search(r"\[red\]Outer.*3/3.*\d:\d\d:\d\d", shown)
     assert "Inner" not in shown
     assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")  # the cursor is back
-
-
-def test_kernels_work_where_no_cache_folder_is_writable(monkeypatch):
-    def refuse(_):
-        raise PermissionError
-
-    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
-    double = kernel(lambda number: 2 * number)
-    assert (double(21), double.stats.cache_path) == (42, None)

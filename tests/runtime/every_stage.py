@@ -1,0 +1,28 @@
+"""Small work for each stage that has kernels. As a script, it saves its answers to a file."""
+
+import sys
+
+import numpy as np
+
+import bovw
+from bovw.features import Precomputed
+
+
+def answers():
+    rng = np.random.default_rng(0)
+    images = list(rng.integers(0, 256, (2, 6, 6, 3), np.uint8).repeat(4, 1).repeat(4, 2))
+    descriptors = list(rng.random((4, 20, 8), np.float32))
+    found = {}
+    for extractor in (bovw.DenseSIFT(), bovw.DensePatches()):
+        found[repr(extractor)] = extractor.transform(images)[0].descriptors
+    for encoder in (bovw.BagOfWords, bovw.VLAD, bovw.FisherVector):
+        rows = encoder(Precomputed(), n_words=2).fit_transform(descriptors)
+        found[encoder.__name__] = rows
+    for metric in ("cosine", "hellinger"):
+        knn = bovw.KNN(2, metric=metric).fit(abs(rows), [0, 1, 0, 1])
+        found[metric] = knn.kneighbors(abs(rows))[0]
+    return found
+
+
+if __name__ == "__main__":
+    np.savez(sys.argv[1], **answers())
