@@ -12,7 +12,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, partial
 from itertools import chain, repeat
-from math import inf
 from numbers import Integral
 from time import perf_counter
 from typing import TypeVar
@@ -32,10 +31,8 @@ R = TypeVar("R")
 
 _BATCH_SECONDS = 0.02  # long enough to hide the hand-over, short enough to stop promptly
 _LARGEST_BATCH = 32
-_TRIVIAL_SECONDS = 0.001  # starting and joining threads would cost about as much as it saved
 
 _worker = threading.local()
-_seconds_an_image: dict[str, float] = {}  # what each kind of task took when it last ran
 _cpu_count = cache(joblib.cpu_count)
 _libraries = cache(lambda api: ThreadpoolController().select(user_api=api))
 
@@ -154,12 +151,12 @@ def map_images(
 def _local_batches(
     function: Callable[[T], R], images: Sequence[T], threads: int
 ) -> Iterator[list[R]]:
-    kind = getattr(getattr(function, "func", function), "__qualname__", "")
-    start, size, stopped = 0, 1, threading.Event()
+    """Batches start at one image, and grow while they are quick."""
+    size, stopped = 1, threading.Event()
 
-    def batches(until: float = inf) -> Iterator[Sequence[T]]:
-        nonlocal start
-        while start < len(images) and perf_counter() < until:
+    def batches() -> Iterator[Sequence[T]]:
+        start = 0
+        while start < len(images):
             first, start = start, start + size
             yield images[first:start]
 
@@ -167,15 +164,12 @@ def _local_batches(
         nonlocal size
         began = perf_counter()
         results = [function(image) for image in batch if not stopped.is_set()]
-        each = _seconds_an_image[kind] = (perf_counter() - began) / len(batch) + 1e-9
+        each = (perf_counter() - began) / len(batch) + 1e-9
         size = max(1, min(int(_BATCH_SECONDS / each), 2 * len(batch), _LARGEST_BATCH))
         return results
 
     with serial_libraries:
-        if _seconds_an_image.get(kind, inf) * len(images) < _TRIVIAL_SECONDS:
-            # These images may be larger than the last ones: if so, threads take the rest.
-            yield from _on_threads(run, batches(perf_counter() + 2 * _TRIVIAL_SECONDS), 1)
-        yield from _on_threads(run, batches(), min(threads, len(images) - start), stopped.set)
+        yield from _on_threads(run, batches(), min(threads, len(images)), stopped.set)
 
 
 def _run_batch(function: Callable[[T], R], batch: Sequence[T]) -> list[R]:

@@ -4,6 +4,7 @@ from bovw._saved import Saved
 from bovw.storage.archive import Summary, load, read_metadata, read_summary, save
 from bovw.storage.files import atomic_write, check_writable, locked
 from bovw.storage.objects import FORMAT_VERSION
+from bovw.storage.registry import register
 
 __all__ = [
     "FORMAT_VERSION",
@@ -15,5 +16,6 @@ __all__ = [
     "locked",
     "read_metadata",
     "read_summary",
+    "register",
     "save",
 ]

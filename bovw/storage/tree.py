@@ -4,6 +4,7 @@ None, booleans, finite numbers, strings and lists stand for themselves. Anything
 object whose "type" says what it is.
 """
 
+import inspect
 import math
 import os
 from collections.abc import Callable, Iterable
@@ -57,7 +58,7 @@ class Packer:
             items = self._each(array.ravel().tolist(), where)
             return {"type": "objects", "shape": list(array.shape), "items": items}
         if array.dtype.kind not in PLAIN_KINDS:
-            raise _refusal(f"an array of {array.dtype}", where)
+            raise BovwError(f"Cannot save an array of {array.dtype}, at {where}. Use plain arrays.")
         number = self._numbers.setdefault(id(array), len(self.arrays))
         if number == len(self.arrays):
             self.arrays.append(array)
@@ -70,7 +71,7 @@ class Packer:
             parts = self._each([value.data, value.indices, value.indptr], where)
             return {"type": value.format, "shape": list(map(int, value.shape)), "parts": parts}
         if (name := stored_name(value)) is None:
-            raise _refusal(getattr(value, "__name__", type(value).__name__), where)
+            raise _refusal(value, where)
         parameters, learned = take_apart(name, value, where)
         node = {
             "type": name,
@@ -87,14 +88,20 @@ class Packer:
 
 
 def best_of(value: Any) -> Any:
-    """A search's best estimator, or else `value` itself."""
     return getattr(value, "best_estimator_", value)
 
 
-def _refusal(what: str, where: str) -> BovwError:
+def _refusal(value: Any, where: str) -> BovwError:
+    if inspect.isroutine(value) or isinstance(value, type | np.ufunc):
+        return BovwError(
+            f"Cannot save {value.__name__}, at {where}: a bovw file holds no code. Use it inside a "
+            "step of your own, and pass that step's class to bovw.storage.register."
+        )
+    name = type(value).__name__
     return BovwError(
-        f"Cannot save {what}, at {where}: a bovw file holds only types that load without running "
-        "code. Use joblib.dump for this model, and load such files only from people you trust."
+        f"Cannot save {name}, at {where}: a bovw file holds only the classes that it is told of. "
+        f"Call bovw.storage.register({name}) before saving and before loading. If your own class "
+        "can make this value again, leave it out with bovw.storage.Saved."
     )
 
 

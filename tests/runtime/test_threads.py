@@ -25,7 +25,6 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 @pytest.fixture(autouse=True)
 def four_cores(monkeypatch):
     monkeypatch.setattr(threads_module, "_cpu_count", lambda: 4)
-    monkeypatch.setattr(threads_module, "_seconds_an_image", {})
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
 
 
@@ -56,8 +55,7 @@ def test_all_cores_work_at_once_by_default():
 @pytest.mark.parametrize("n_jobs", [1, 3])
 @pytest.mark.parametrize("length", [0, 1, 2, 1000])
 def test_results_come_in_order(n_jobs, length):
-    for _ in range(2):  # the second call knows what the work costs
-        assert list(map_images(str, range(length), n_jobs)) == list(map(str, range(length)))
+    assert list(map_images(str, range(length), n_jobs)) == list(map(str, range(length)))
     blocks = map_blocks(range(length).__getitem__, length, 7, n_jobs)
     assert [number for block in blocks for number in block] == list(range(length))
 
@@ -88,19 +86,11 @@ def test_outer_processes_share_the_cores():
     assert shares == [max(1, joblib.cpu_count() // 2)] * 2
 
 
-def test_one_image_and_work_known_to_be_trivial_start_no_pool(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr(threads_module, "perf_counter", lambda: now[0])
+def test_one_image_or_block_starts_no_pool():
+    def thread(_):
+        return threading.current_thread()
 
-    def is_on_pool(seconds):
-        now[0] += seconds
-        return threading.current_thread() is not caller
-
-    caller = threading.current_thread()
-    assert list(map_images(is_on_pool, [1])) == map_blocks(lambda _: is_on_pool(1), 9, 9) == [False]
-    assert all(map_images(is_on_pool, [1e-6] * 9))
-    assert not any(map_images(is_on_pool, [1e-6] * 9))
-    assert list(map_images(is_on_pool, [1] * 3)) == [False, True, True]
+    assert list(map_images(thread, [1])) == map_blocks(thread, 9, 9) == [thread(None)]
 
 
 def test_few_results_wait_for_a_slow_consumer():

@@ -136,8 +136,8 @@ class KNN2(KNN):
 @pytest.mark.parametrize(
     ("obj", "metadata", "message"),
     [
-        (make_pipeline(TfIdf(), SVC()).fit(X, Y), None, r"SVC, at .*'svc'.*joblib"),
-        (KNN2().fit(X, Y), None, "KNN2.*joblib"),
+        (make_pipeline(TfIdf(), SVC()).fit(X, Y), None, r"SVC, at .*'svc'.*register"),
+        (KNN2().fit(X, Y), None, "KNN2.*register"),
         (make_pipeline(TfIdf(), KNN()), None, "not fitted"),
         ("model.bovw", None, "not a str"),
         (TfIdf().fit(X), {"a": object()}, "metadata must"),
