@@ -6,6 +6,7 @@ from .classifiers import Augmented as Augmented
 from .classifiers import LinearClassifier as LinearClassifier
 from .classifiers import NaiveBayes as NaiveBayes
 from .datasets import load_dataset as load_dataset
+from .datasets import read_dataset as read_dataset
 from .datasets.demo import make_demo_dataset as make_demo_dataset
 from .encoding import VLAD as VLAD
 from .encoding import BagOfWords as BagOfWords

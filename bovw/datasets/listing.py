@@ -1,137 +1,260 @@
-"""Listing a data set."""
+"""Listing the images of a data set, with or without their labels."""
 
 import os
-import re
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from bovw._errors import BovwError
+from bovw.datasets.columns import read_entries, read_paths
+from bovw.datasets.dataset import Dataset
 from bovw.datasets.folders import images_under, list_folder
-from bovw.datasets.manifest import read_manifest
+from bovw.datasets.labels import are_measurements, check_labels
+from bovw.datasets.layouts import label_file_advice, read_folder, split_folders
+from bovw.datasets.selection import Entry, Selection, captured, option
+from bovw.datasets.tables import SUFFIXES, read_table
 from bovw.images.formats import FilePath, format_by_suffix, is_image_file
 
-_MANIFEST_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
-_SPLIT_WORD = re.compile(r"train(ing)?|test(ing)?|(e?val)(id)?(u?ation)?|dev|holdout", re.I)
-_LAYOUT = "Put the images of each class in a folder of its own, or pass a CSV manifest."
 
-
-def load_dataset(path: FilePath, *, min_classes: int = 2) -> tuple[list[str], list[str]]:
-    """List the images of a data set and their labels, sorted by path. No image is decoded.
+def load_dataset(
+    path: FilePath,
+    *,
+    label_column: str | None = None,
+    label_pattern: str | None = None,
+    split: str | None = None,
+    images: FilePath | None = None,
+    min_classes: int = 2,
+) -> tuple[list[str], list[str]]:
+    r"""List the images of a data set and their labels, sorted by path. No image is decoded.
 
     Parameters
     ----------
     path : str or Path
-        A folder with one subfolder a class, or a CSV or TSV manifest of paths and labels.
+        A folder with one subfolder for each class, a folder with its own `metadata.csv`, or a
+        label file: CSV, a space-separated list, JSON Lines or the export of a labelling tool.
+    label_column : str, optional
+        The column that holds the labels. Without a header, the columns are "1", "2" and so on.
+    label_pattern : str, optional
+        A regular expression that is searched in each file's name. Its first group is the label.
+    split : str, optional
+        The part to read, such as "train" or "train,val": a value of the label file's column of
+        splits, or the name of a subfolder.
+    images : str or Path, optional
+        The folder of the images that a label file names. By default they are sought beside it.
     min_classes : int, default=2
         Fewer classes are an error. Pass 1 for a test set, which may hold a single class.
 
     Returns
     -------
     paths, labels : lists of str
+
+    See Also
+    --------
+    read_dataset : The same, with the groups that the data set states.
+
+    Examples
+    --------
+    >>> from bovw import make_demo_dataset
+    >>> folder = make_demo_dataset(n_train=1, n_test=1, size=16)
+    >>> paths, labels = load_dataset(folder, split="train")
+    >>> labels
+    ['beetle', 'fish', 'flower', 'kite', 'leaf', 'snail']
+    >>> load_dataset(folder / "test", label_pattern=r"^(.)")[1]
+    ['b', 'f', 'f', 'k', 'l', 's']
     """
-    source = _existing(path)
-    labelled = _read_class_folders(source) if source.is_dir() else read_manifest(source)
-    classes = sorted(set(labelled.values()))
-    if len(classes) < min_classes:
-        count = "one class" if len(classes) == 1 else f"{len(classes)} classes"
-        advice = "pass the folder that holds the class folders" if source.is_dir() else "fix labels"
-        raise BovwError(
-            f"{source}: there is only {count} ({', '.join(map(repr, classes))}), and at least "
-            f"{min_classes} are needed. Add images of another class, or {advice}."
-        )
-    paths = sorted(labelled)
-    return paths, [labelled[image] for image in paths]
+    selection = Selection(
+        label_column, label_pattern, split, _folder(images), min_classes=min_classes
+    )
+    data = _read(_existing(path), selection)
+    return data.paths, data.labels
 
 
-def find_images(sources: FilePath | Iterable[FilePath]) -> list[str]:
-    """The images in any mix of files, folders and manifests, each once, in the order given.
+def read_dataset(
+    path: FilePath,
+    *,
+    label_column: str | None = None,
+    label_pattern: str | None = None,
+    split: str | None = None,
+    images: FilePath | None = None,
+    group_by: str | None = None,
+    group_pattern: str | None = None,
+    min_classes: int = 2,
+) -> Dataset:
+    r"""List the images of a data set with their labels and groups, sorted by path.
 
-    A missing image file is listed all the same, for the caller to report or skip.
+    A group holds the pictures of one object, patient or place, which must be held out together.
+
+    Parameters
+    ----------
+    path, label_column, label_pattern, split, images
+        The folder or label file, and how to read it, as in `load_dataset`.
+    group_by : str, optional
+        The column of the label file that names each image's group.
+    group_pattern : str, optional
+        A regular expression that is searched in each file's name. Its first group names the group.
+    min_classes : int, default=2
+        Fewer classes are an error. With 0, images without labels are accepted too.
+
+    Returns
+    -------
+    dataset : Dataset
+        It has `paths`, `labels` and `groups`.
+
+    Examples
+    --------
+    >>> from bovw import make_demo_dataset
+    >>> folder = make_demo_dataset(n_train=2, n_test=0, size=16)
+    >>> data = read_dataset(folder / "train", group_pattern=r"_(\d+)")
+    >>> data.labels[:3], data.groups[:3]
+    (['beetle', 'beetle', 'fish'], ['000', '001', '000'])
     """
+    selection = Selection(
+        label_column, label_pattern, split, _folder(images), group_by, group_pattern, min_classes
+    )
+    return _read(_existing(path), selection)
+
+
+def find_images(
+    sources: FilePath | Iterable[FilePath],
+    *,
+    split: str | None = None,
+    images: FilePath | None = None,
+) -> list[str]:
+    """List the images in any mix of files, folders and label files, each once, in the order given.
+
+    Parameters
+    ----------
+    sources : path, or iterable of paths
+    split : str, optional
+        Take only this part of each folder and label file, such as "test".
+    images : str or Path, optional
+        The folder of the images that a label file names. By default they are sought beside it.
+
+    Returns
+    -------
+    paths : list of str
+        A missing image file is listed all the same, for the caller to report or skip.
+
+    Examples
+    --------
+    >>> find_images(["b.jpg", "a.png", "b.jpg"])
+    ['b.jpg', 'a.png']
+    """
+    selection = Selection(split=split, images=_folder(images))
     sources = [sources] if isinstance(sources, FilePath) else sources
-    found = [image for source in sources for image in _images_in(os.fsdecode(source))]
+    found = [image for source in sources for image in _images_in(os.fsdecode(source), selection)]
     if not found:
-        raise BovwError("No images were given. Pass image files, folders or manifests.")
+        raise BovwError("No images were given. Pass image files, folders or label files.")
     return list(dict.fromkeys(found))
 
 
-def _images_in(name: str) -> list[str]:
+def _images_in(name: str, selection: Selection) -> list[str]:
     if format_by_suffix(name) and not Path(name).is_dir():
         return [name]
     source = _existing(name)
     if source.is_dir():
-        if images := images_under(source):
+        parts = split_folders(source, selection)
+        if images := [image for part in parts for image in images_under(part)]:
             return images
         raise BovwError(f"{source}: there are no images in this folder. Check the path.")
-    if source.suffix.lower() in _MANIFEST_SUFFIXES and not is_image_file(name):
-        return list(read_manifest(source, labelled=False))
+    if source.suffix.lower() in SUFFIXES and not is_image_file(name):
+        return read_paths(read_table(source), selection)
     return [name]
+
+
+def _read(source: Path, selection: Selection) -> Dataset:
+    entries = dict(sorted(_entries(source, selection).items()))
+    if not entries:
+        raise BovwError(f"{source}: there are no images here. Check the path.")
+    labels = _labels(source, entries, selection)
+    return Dataset(list(entries), labels, _groups(source, entries, selection), source)
+
+
+def _entries(source: Path, selection: Selection) -> dict[str, Entry]:
+    if not source.is_dir():
+        return read_entries(read_table(source, selection.columns), selection)
+    try:
+        return read_folder(source, selection)
+    except BovwError as error:
+        if selection.min_classes or selection.columns or selection.images:
+            raise
+        images = _images_in(str(source), selection)
+        if list_folder(source)[0] and not selection.label_pattern:
+            warnings.warn(f"The images are taken without labels. {error}", stacklevel=2)
+        return dict.fromkeys(images, Entry())
+
+
+def _labels(source: Path, entries: dict[str, Entry], selection: Selection) -> list[str]:
+    pattern = selection.label_pattern
+    labels = [captured(pattern, path) if pattern else entries[path].label for path in entries]
+    if not all(labels):
+        unlabelled = list(entries)[labels.index("")]
+        if pattern:
+            raise BovwError(
+                f"{unlabelled}: the pattern {pattern} finds no label in this name. Change "
+                f"{option('label_pattern')}, or move the file away."
+            )
+        if selection.min_classes or any(labels):
+            raise BovwError(f"{source}: the label of {unlabelled} is missing. Add it.")
+        return []
+    _check_classes(source, labels, selection)
+    return labels
+
+
+def _check_classes(source: Path, labels: list[str], selection: Selection) -> None:
+    classes = sorted(set(labels))
+    from_folders = source.is_dir() and all((source / label).is_dir() for label in classes)
+    if selection.min_classes > 1 and not from_folders and are_measurements(labels):
+        raise BovwError(
+            f"{source}: its {len(labels)} images have {len(classes)} different numbers as labels, "
+            f"such as {labels[0]}, so these look like measurements or ids, not classes. Choose "
+            f"other labels with {option('label_column')} or {option('label_pattern')}, or write "
+            "each class as a name, such as 'small' or 'class 7'."
+        )
+    try:
+        check_labels(classes)
+    except BovwError as error:
+        raise BovwError(f"{source}: {error}") from None
+    if len(classes) < selection.min_classes:
+        count = "one class" if len(classes) == 1 else f"{len(classes)} classes"
+        advice = "pass the folder that holds the class folders" if from_folders else "fix labels"
+        raise BovwError(
+            f"{source}: there is only {count} ({', '.join(map(repr, classes))}), and at least "
+            f"{selection.min_classes} are needed. Add images of another class, or {advice}."
+            + (label_file_advice(source) if from_folders else "")
+        )
+
+
+def _groups(source: Path, entries: dict[str, Entry], selection: Selection) -> list[str] | None:
+    pattern = selection.group_pattern
+    if not (pattern or selection.group_by):
+        return None
+    groups = {path: captured(pattern, path) if pattern else entries[path].group for path in entries}
+    alone = [path for path, group in groups.items() if not group]
+    if len(alone) == len(groups):
+        name = "group_pattern" if pattern else "group_by"
+        raise BovwError(
+            f"{source}: no image has a group, not even {alone[0]}. Change {option(name)}."
+        )
+    if alone:
+        warnings.warn(
+            f"No group is stated for {len(alone)} image(s), such as {alone[0]}. Each is put in a "
+            "group of its own.",
+            stacklevel=2,
+        )
+    return [group or path for path, group in groups.items()]
+
+
+def _folder(path: FilePath | None) -> Path | None:
+    if path is not None and not _existing(path).is_dir():
+        raise BovwError(f"{os.fsdecode(path)}: {option('images')} takes a folder, not a file.")
+    return None if path is None else _existing(path)
 
 
 def _existing(path: FilePath) -> Path:
     if not isinstance(path, FilePath):
-        raise BovwError(f"Expected the path of a folder or a manifest, not {path!r:.60}.")
+        raise BovwError(f"Expected the path of a folder or a label file, not {path!r:.60}.")
     name = os.path.expanduser(os.fsdecode(path))  # noqa: PTH111
     if not os.path.exists(name):  # noqa: PTH110  (Path would take "" for the current folder)
         raise BovwError(f"{name or repr(name)}: there is no such file or folder. Check the path.")
     return Path(name)
-
-
-def _read_class_folders(root: Path) -> dict[str, str]:
-    folders, loose = list_folder(root)
-    above = {root.resolve(), *root.resolve().parents}
-    folders = [folder for folder in folders if folder.resolve() not in above]
-    if not folders:
-        found = "the images here are in no class folder" if loose else "there are no images here"
-        raise BovwError(f"{root}: {found}. {_LAYOUT}")
-    _refuse_splits(root, folders)
-    real = _distinct(folders)
-    labelled = {}
-    for folder in folders:
-        if not (images := images_under(folder, elsewhere=real)):
-            raise BovwError(f"{folder}: this class folder has no images. Add some, or remove it.")
-        labelled.update(dict.fromkeys(images, folder.name))
-    _report_loose(loose)
-    return labelled
-
-
-def _distinct(folders: list[Path]) -> set[Path]:
-    first: dict[Path, Path] = {}
-    for folder in folders:
-        if (other := first.setdefault(folder.resolve(), folder)) is not folder:
-            raise BovwError(f"{other} and {folder} are one folder under two labels. Remove a link.")
-    return set(first)
-
-
-def _report_loose(images: list[str]) -> None:
-    for image in images:
-        if not Path(image).exists():
-            raise BovwError(f"{image}: this link leads nowhere. Repair it, or remove it.")
-    if images:
-        warnings.warn(
-            f"Left out {len(images)} image(s) in no class folder, such as {images[0]}. "
-            "Move them into one to use them.",
-            stacklevel=4,
-        )
-
-
-def _refuse_splits(root: Path, folders: list[Path]) -> None:
-    """Splits differ only in that word, as seg_train and seg_test; `train` alone may be a class."""
-    alike = defaultdict(list)
-    for folder in folders:
-        if word := _SPLIT_WORD.search(folder.name):
-            alike[folder.name[: word.start()], folder.name[word.end() :]].append(folder)
-    for splits in alike.values():
-        if len(splits) > 1 or (len(folders) == 1 and _holds_only_folders(splits[0])):
-            best = next((split for split in splits if "train" in split.name.lower()), splits[0])
-            raise BovwError(
-                f"{root}: {' and '.join(split.name + '/' for split in splits)} must be the "
-                f"splits of a data set, not its classes. Pass one split, such as {best}."
-            )
-
-
-def _holds_only_folders(folder: Path) -> bool:
-    folders, images = list_folder(folder)
-    return bool(folders) and not images

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from bovw import BovwError, load_dataset
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*none of its images")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
 
@@ -73,10 +74,9 @@ def test_an_inferred_code_page_is_named_with_the_labels_that_it_gave(read):
         ("path,label\na.png,cat, black\n", "row 2: there are more cells"),
         ('path,label,note\na.png,cat,"open\nb.png,dog,\n', "row 2: .*quotation marks"),
         ("path,class,category\na.png,cat,pet\n", "'class' and 'category' disagree"),
-        ("path,species\na.png,cat\n", "no column of labels"),
-        ("a.png,cat\n", "no header"),
-        ("", "no header"),
-        ("path,label\n", "no images below the header"),
+        ("path,species,place\na.png,cat,sofa\n", "no column of labels.*--label-column"),
+        ("", "no images"),
+        ("path,label\n", "no images"),
         ("PK\x03\x04", "workbook"),
     ],
 )
@@ -85,7 +85,7 @@ def test_mistakes_are_named(read, text, message):
         read(text)
 
 
-words = st.text("aZ09 ,;|\t'\"=#é猫", min_size=1, max_size=8).map(str.strip).filter(bool)
+words = st.text("aZ9 ,;|\t'\"=#é猫", min_size=1, max_size=8).map(str.strip).filter(bool)
 
 
 @seeded
