@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from bovw.cli.faults import guarded, stop_promptly
+from bovw.cli.parsing import Command, Program, with_option_sets
 
 COMMANDS = [
     "demo",
@@ -31,11 +32,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run the program, on `arguments` or else on those of the process. Ends in `SystemExit`."""
     if arguments is None:
         stop_promptly()
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+        # A terminal is written to in its own encoding, but a file must hold every name.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
+    app = typer.Typer(
+        cls=Program, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
     app.callback()(_program)
     for name in COMMANDS:
-        app.command(name)(guarded(import_module(f"bovw.cli.{name.replace('-', '_')}").command))
+        command = import_module(f"bovw.cli.{name.replace('-', '_')}").command
+        app.command(name, cls=Command)(guarded(with_option_sets(command)))
     app(arguments, prog_name="bovw")
 
 

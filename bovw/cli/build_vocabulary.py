@@ -6,6 +6,7 @@ from typer import Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
+from bovw.cli.faults import restarting
 from bovw.cli.output import counted, say
 from bovw.cli.settings import apply_settings
 
@@ -14,6 +15,7 @@ Words = Annotated[
 ]
 
 
+@restarting
 def command(
     images: options.Images,
     output: options.Output,
@@ -21,6 +23,7 @@ def command(
     preset: options.Preset = "dense",
     settings: options.Settings = None,
     seed: options.Seed = 0,
+    force: options.Force = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -29,7 +32,7 @@ def command(
     """Learn visual words from images, which need no labels."""
     from bovw import make_model, save
     from bovw.cli import work
-    from bovw.datasets import find_images
+    from bovw.storage.outputs import check_output
 
     first_step = make_model(preset, random_state=seed)[:1]  # keeps the names that --set takes
     encoder = first_step[0]
@@ -38,11 +41,11 @@ def command(
     if words:
         encoder.set_params(n_words=words)
     apply_settings(first_step, settings)
-    paths = find_images(images)
-    work.check_output(output, [*images, *paths])
+    paths = images.find()
+    check_output(output, "vocabulary", force=force, inputs=[*images.sources, *paths])
     with work.workers(jobs, scheduler), work.progress(encoder, quiet):
         paths = [paths[position] for position in work.readable(paths, skip_unreadable, quiet)]
         vocabulary = encoder.fit(paths).vocabulary_
-    save(vocabulary, output, {"preset": preset})
+    save(vocabulary, output, {"preset": preset}, force=force)
     learned = f"{counted(vocabulary.n_words, 'word')} from {counted(len(paths), 'image')}"
     say(f"Learned {learned}. Saved to {output}")

@@ -7,7 +7,7 @@ from typer import Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
-from bovw.cli.figures import check_picture_name, save_figure
+from bovw.cli.faults import restarting
 from bovw.cli.output import counted, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ _CONFUSIONS_SHOWN = 5
 _LABELS_NAMED = 5
 
 
+@restarting
 def command(
     model_file: options.Model,
     data: options.Data,
@@ -34,18 +35,21 @@ def command(
     report: ReportFile = None,
     robustness: Robustness = False,
     robustness_plot: RobustnessPlot = None,
+    force: options.Force = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Score a model on labelled images."""
-    from bovw import evaluate, load_dataset, measure_robustness
+    from bovw import evaluate, measure_robustness
     from bovw.cli import work
+    from bovw.storage.outputs import save_figure
 
     model = work.load_model(model_file)
-    paths, labels = load_dataset(data, min_classes=1)
-    _check_outputs(report, robustness_plot, [model_file, data, *paths])
+    dataset = data.read(min_classes=1)
+    paths, labels = dataset.paths, dataset.labels
+    _check_outputs(report, robustness_plot, force, [model_file, data.path, *paths])
     with work.workers(jobs, scheduler):
         result = evaluate(
             model,
@@ -64,12 +68,12 @@ def command(
     if report:
         from bovw.plots import write_report
 
-        title = f"{model_file.name} on {Path(data).expanduser().resolve().name}"
-        write_report(report, result, model, robustness=stress, title=title)
+        title = f"{model_file.name} on {dataset.source.resolve().name}"
+        write_report(report, result, model, robustness=stress, title=title, force=force)
     if robustness_plot and stress:
         from bovw.plots import plot_robustness
 
-        save_figure(plot_robustness(stress), robustness_plot)
+        save_figure(plot_robustness(stress), robustness_plot, "robustness plot", force=force)
     if format == "json":
         print_json(result.to_dict() | ({"robustness": stress.to_dict()} if stress else {}))
         return
@@ -80,13 +84,14 @@ def command(
         print_table(stress.rows())
 
 
-def _check_outputs(report: Path | None, plot: Path | None, inputs: list[Any]) -> None:
-    from bovw.cli.work import check_output
+def _check_outputs(report: Path | None, plot: Path | None, force: bool, inputs: list[Any]) -> None:
+    from bovw.storage.outputs import check_output, picture_format
 
+    if report:
+        check_output(report, "report", force=force, inputs=inputs)
     if plot:
-        check_picture_name(plot)
-    for output in filter(None, (report, plot)):
-        check_output(output, inputs)
+        picture_format(plot)
+        check_output(plot, "robustness plot", force=force, inputs=inputs)
     if report and plot and report.expanduser().resolve() == plot.expanduser().resolve():
         raise BovwError(f"{report}: the report and the plot are the same file. Rename one.")
 

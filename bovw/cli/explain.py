@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
-from bovw.cli.figures import check_picture_name, save_figure
 from bovw.cli.output import note, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -22,20 +21,17 @@ Label = Annotated[
 Against = Annotated[
     str | None, Option(metavar="CLASS", help="Show what tells it from this other class.")
 ]
-Training = Annotated[
-    Path | None,
-    Option("--data", metavar="DATA", help="The training set, for pictures of KNN's neighbours."),
-]
 
 
 def command(
     model_file: options.Model,
     image: Image,
     output: options.Output,
+    data: options.TrainingData,
     label: Label = None,
     against: Against = None,
-    data: Training = None,
     format: options.Report = options.ReportFormat.table,
+    force: options.Force = False,
 ) -> None:
     """Draw where the evidence for a label lies, and which words carry it."""
     from matplotlib.figure import Figure
@@ -43,20 +39,23 @@ def command(
     from bovw import explain
     from bovw.cli import work
     from bovw.plots import plot_explanation
+    from bovw.storage.outputs import check_output, picture_format, save_figure
 
-    check_picture_name(output)
-    work.check_output(output, [model_file, image, data])
+    picture_format(output)
+    check_output(output, "explanation", force=force, inputs=[model_file, image, data.path])
     model, image = work.load_model(model_file), image.expanduser()
     result, names = explain(model, image, label, against=against), None
     if result.neighbors:
         names, files = _training_files(model_file, data, result)
-        work.check_output(output, files or ())
+        check_output(output, "explanation", force=force, inputs=files or ())
         result = explain(model, image, label, against=against, training_images=files)
-    save_figure(plot_explanation(result, Figure()), output)
+    save_figure(plot_explanation(result, Figure()), output, "explanation", force=force)
     for remark in result.notes:
         note(remark)
     if any(neighbor.image is None for neighbor in result.neighbors):
-        advice = f"They are not in {data}, or have changed." if data else "Pass --data DATA."
+        advice = (
+            f"They are not in {data.path}, or have changed." if data.path else "Pass --data DATA."
+        )
         warn(f"some of the nearest training images were not found, so are not drawn. {advice}")
     if format == "json":
         print_json(_facts(result, names))
@@ -64,19 +63,19 @@ def command(
         _print(_facts(result, names))
 
 
-def _training_files(model_file: Path, data: Path | None, result: "Explanation") -> tuple[Any, Any]:
+def _training_files(model_file: Path, data: options.Data, result: "Explanation") -> tuple[Any, Any]:
     """The names of all training images, and their files, with None for all but the neighbours."""
-    from bovw import load_dataset
     from bovw.storage import read_metadata
 
-    if data and not data.expanduser().exists():
-        raise BovwError(f"{data}: there is no such folder or manifest. Check the path.")
+    source = Path(data.path).expanduser()
+    if not source.exists():
+        raise BovwError(f"{source}: there is no such folder or label file. Check the path.")
     record = read_metadata(model_file).get("training")
     if not isinstance(record, dict) or not {"paths", "hashes"} <= set(record):
-        paths = load_dataset(data)[0] if data else None
+        paths = data.read().paths if data.path else None
         return paths, paths
-    if data:
-        roots = [root if (root := data.expanduser()).is_dir() else root.parent]
+    if data.path:
+        roots = [source if source.is_dir() else source.parent]
     else:
         roots = list(_nearby(model_file.expanduser(), result.image))
     wanted = {neighbor.position for neighbor in result.neighbors}

@@ -46,6 +46,27 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def restarting(command: Callable[..., None]) -> Callable[..., None]:
+    """`command`, begun again if an image is lost after `--skip-unreadable` has checked them all.
+
+    This suits a command that prints and writes nothing until it has read every image.
+    """
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        lost = set()
+        while True:
+            try:
+                return command(**options)
+            except UnreadableImageError as error:
+                if not options["skip_unreadable"] or str(error) in lost:
+                    raise
+                lost.add(str(error))
+                warn(f"starting again without a file that changed during the work. {error}")
+
+    return run
+
+
 @cache
 def _load_dependencies() -> None:
     """Keep the collector from searching their objects, at the start and at the exit.

@@ -26,6 +26,7 @@ def command(
     words: Words = None,
     prune: Prune = False,
     rebuild: Rebuild = False,
+    force: options.Force = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -36,34 +37,40 @@ def command(
     from bovw.cli import work
     from bovw.images.formats import format_by_suffix
     from bovw.storage import locked
+    from bovw.storage.outputs import check_output
 
-    if format_by_suffix(str(output)):
+    if format_by_suffix(str(output)) and not force:
         raise BovwError(f"{output}: this is the name of an image. Choose one such as photos.bovw.")
+    sources = other_than(output, images.find() if images.split or images.images else images.sources)
+    check_output(output, "index", force=force, inputs=sources)
     with locked(output), work.workers(jobs, scheduler):
         index = _open(output, words, rebuild)
         with work.progress(index, quiet):
-            sources = other_than(output, images)
             changes = index.update(sources, prune=prune, skip_unreadable=skip_unreadable)
         if changes.added or changes.changed or changes.removed or changes.touched:
-            save(index, output)
+            save(index, output, force=force)
     _report(changes, len(index.ids_), output)
 
 
 def other_than(index: Path, sources: list[str]) -> list[str]:
     """A shell's `photos/*` takes in an index that lies among the photos."""
+    from bovw.storage.outputs import output_kind
+
+    if output_kind(index) != "index":
+        return sources
     real = os.path.realpath(index.expanduser())
     return [source for source in sources if os.path.realpath(source) != real]
 
 
 def _open(path: Path, words: int | None, rebuild: bool) -> Any:
     from bovw import ImageIndex, load
+    from bovw.storage.outputs import output_kind
 
-    if path.expanduser().exists() and path.expanduser().stat().st_size:
-        index = load(path, kind="index")  # even to rebuild: nothing else may be overwritten
-        if not rebuild:
-            if words not in (None, index.n_words):
-                raise BovwError(f"{path}: this index has its vocabulary. For another, --rebuild.")
-            return index
+    if output_kind(path) == "index" and not rebuild:
+        index = load(path, kind="index")
+        if words not in (None, index.n_words):
+            raise BovwError(f"{path}: this index has its vocabulary. For another, --rebuild.")
+        return index
     return ImageIndex(n_words=words) if words else ImageIndex()
 
 

@@ -28,7 +28,7 @@ def command(file: File, format: options.Report = options.ReportFormat.table) -> 
 
 
 def _contents(held: Any) -> dict[str, Any]:
-    from bovw.cli.work import parts
+    from bovw._structure import walk
     from bovw.vocabulary import Vocabulary, VocabularySet
 
     if isinstance(held, Vocabulary):
@@ -36,7 +36,7 @@ def _contents(held: Any) -> dict[str, Any]:
     if isinstance(held, VocabularySet):
         return _vocabulary(held)
     facts: dict[str, Any] = {"steps": dict(_steps(held))}
-    encoders = [part for part in parts(held) if hasattr(part, "vocabulary_")]
+    encoders = [part for _, part in walk(held) if hasattr(part, "vocabulary_")]
     if len(encoders) == 1:
         facts |= _vocabulary(encoders[0].vocabulary_)
     if hasattr(held, "classes_"):

@@ -1,10 +1,17 @@
-"""The arguments and options that several commands share, as types for their parameters."""
+"""The arguments and options that several commands share, as types for their parameters.
 
+A dataclass here is a set of options. A command that takes one as a parameter gets them all.
+"""
+
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from bovw.datasets import Dataset
 
 
 class RowFormat(StrEnum):
@@ -18,15 +25,78 @@ class ReportFormat(StrEnum):
     json = "json"
 
 
-Data = Annotated[
-    str,
-    Argument(metavar="DATA", help="A folder with one subfolder a class, or a CSV manifest."),
+def _reading(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="Reading the data")
+
+
+Split = Annotated[str | None, _reading("NAME", "Read only this part, such as train or train,val.")]
+ImageFolder = Annotated[
+    Path | None, _reading("FOLDER", "Where the images of a label file are, if not beside it.")
 ]
-Images = Annotated[
-    list[str], Argument(metavar="IMAGES...", help="Image files, folders or manifests.")
-]
+
+
+@dataclass(frozen=True)
+class Data:
+    """DATA, and how to read it."""
+
+    path: Annotated[
+        str,
+        Argument(metavar="DATA", help="A folder with a subfolder for each class, or a label file."),
+    ]
+    label_column: Annotated[str | None, _reading("NAME", "The column that holds the labels.")] = (
+        None
+    )
+    label_pattern: Annotated[
+        str | None, _reading("REGEX", "Take the label from the file's name: the first (group).")
+    ] = None
+    split: Split = None
+    images: ImageFolder = None
+    group_by: Annotated[
+        str | None, _reading("COLUMN", "The column that says which images show the same object.")
+    ] = None
+    group_pattern: Annotated[
+        str | None, _reading("REGEX", "Take that object from the file's name: the first (group).")
+    ] = None
+
+    def read(self, min_classes: int = 2) -> "Dataset":
+        from bovw.datasets import read_dataset
+
+        return read_dataset(**asdict(self), min_classes=min_classes)
+
+
+@dataclass(frozen=True)
+class TrainingData(Data):
+    """The same, where DATA is optional. Its `path` is then empty."""
+
+    path: Annotated[
+        str,
+        Option(
+            "--data", metavar="DATA", help="The training set, for pictures of KNN's neighbours."
+        ),
+    ] = ""
+
+
+@dataclass(frozen=True)
+class Images:
+    """IMAGES, which need no labels, and how to find them."""
+
+    sources: Annotated[
+        list[str], Argument(metavar="IMAGES...", help="Image files, folders or label files.")
+    ]
+    split: Split = None
+    images: ImageFolder = None
+
+    def find(self) -> list[str]:
+        from bovw.datasets import find_images
+
+        return find_images(**asdict(self))
+
+
 Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace an existing file even if this command did not make it.")
+]
 
 Preset = Annotated[str, Option(metavar="NAME", help="classic, dense, fast, accurate or pixels.")]
 Settings = Annotated[

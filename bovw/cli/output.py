@@ -1,6 +1,5 @@
 """Printing, so that labels and file names stay text. Nothing here reads markup."""
 
-import csv
 import json
 import re
 import sys
@@ -14,7 +13,7 @@ from bovw._text import printable
 
 Row = Mapping[str, Any]
 
-_FORMULA = re.compile(r"\s*(?![-+]\d+(\.\d+)?\Z)[-+=@]")
+_FORMULA = re.compile(r"\A(?=\s*(?![-+]\d+(\.\d+)?\Z)[-+=@])")
 _MEASURED_ROWS = 256
 
 
@@ -80,17 +79,19 @@ def _padded(text: str, width: int, to_right: bool) -> str:
 
 
 def _print_csv(rows: Iterable[Row], columns: Sequence[str]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_csv_cell(row.get(column)) for column in columns] for row in rows)
+    for cells in chain([columns], ([row.get(column) for column in columns] for row in rows)):
+        print(",".join(map(_csv_cell, cells)))
 
 
-def _csv_cell(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
+def _csv_cell(value: Any) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula.
+
+    The `csv` module quotes only for its own delimiter, but many spreadsheets divide at semicolons.
+    """
     if not isinstance(value, str):
-        return value
-    text = printable(value, keep="\n")
-    return f"'{text}" if _FORMULA.match(text) else text
+        return "" if value is None else str(value)
+    text = _FORMULA.sub("'", printable(value, keep="\n"))
+    return '"' + text.replace('"', '""') + '"' if re.search('[,;"\n]', text) else text
 
 
 def _print_json_list(rows: Iterable[Row]) -> None:

@@ -30,10 +30,9 @@ def command(
 ) -> None:
     """Label images. An unreadable one gets a row with its error, and the exit status is 1."""
     from bovw.cli import work
-    from bovw.datasets import find_images
     from bovw.evaluation import predict_each
 
-    model, paths = work.load_model(model_file), find_images(images)
+    model, paths = work.load_model(model_file), images.find()
     if top > 1 and not hasattr(model, "predict_proba"):
         raise BovwError(f"{model_file}: this model gives no probabilities. Leave out --top.")
     failed = 0

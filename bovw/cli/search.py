@@ -1,7 +1,7 @@
 """`bovw search`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
@@ -11,7 +11,6 @@ from typer import Argument, Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
-from bovw.cli.figures import check_picture_name, save_figure
 from bovw.cli.index import other_than
 from bovw.cli.output import Row, note, print_rows
 
@@ -44,6 +43,7 @@ def command(
     scoring: ScoringName = None,
     format: options.Rows = options.RowFormat.table,
     sheet: Sheet = None,
+    force: options.Force = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -52,17 +52,19 @@ def command(
     """Find the indexed images that show the same object or place as each query."""
     from bovw import load
     from bovw.cli import work
-    from bovw.datasets import find_images
+    from bovw.storage.outputs import check_output, picture_format
 
     box = _parse_region(region)
     index = load(index_file, kind="index").set_params(verbose=False)
     if scoring:
         index.set_params(scoring=scoring.value)
-    paths = find_images(other_than(index_file, images))
+    paths = replace(images, sources=other_than(index_file, images.sources)).find()
     if sheet:
-        check_picture_name(sheet)
+        picture_format(sheet)
         indexed = (entry.path for entry in index.contents_.entries)
-        work.check_output(sheet, chain([index_file], paths, indexed))
+        check_output(
+            sheet, "contact sheet", force=force, inputs=chain([index_file], paths, indexed)
+        )
     with work.workers(jobs, scheduler):
         paths = [paths[position] for position in work.readable(paths, skip_unreadable, quiet)]
         results = (
@@ -73,7 +75,7 @@ def command(
         rows = chain.from_iterable(map(_rows, paths, chain(first, results)))
         print_rows(map(_worded, rows) if format == "table" else rows, _COLUMNS, format)
     if sheet:
-        _draw(sheet, paths, first, box)
+        _draw(sheet, paths, first, box, force)
 
 
 def _parse_region(text: str | None) -> tuple[float, ...] | None:
@@ -100,11 +102,14 @@ def _worded(row: Row) -> Row:
     return {**row, "id": found, "verified": "yes" if row["verified"] else "no"}
 
 
-def _draw(sheet: Path, paths: list[str], results: list[list[Any]], region: Any) -> None:
+def _draw(
+    sheet: Path, paths: list[str], results: list[list[Any]], region: Any, force: bool
+) -> None:
     from bovw.plots.matches import plot_matches
+    from bovw.storage.outputs import save_figure
 
     shown = [matches[:_SHEET_MATCHES] for matches in results]
     figure = plot_matches(paths[: len(shown)], shown, region=region)
-    save_figure(figure, sheet)
+    save_figure(figure, sheet, "contact sheet", force=force)
     if len(shown) < len(paths) or shown != results:
         note(f"The sheet stops at {_SHEET_QUERIES} queries and {_SHEET_MATCHES} matches for each.")

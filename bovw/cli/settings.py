@@ -1,6 +1,7 @@
 """`--set NAME=VALUE`."""
 
 import ast
+import inspect
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -20,7 +21,7 @@ def apply_settings(estimator: Any, settings: Iterable[str] | None) -> None:
         estimator.set_params(**{name: value})
 
 
-def rehearse(model: Any, labels: Iterable[str]) -> None:
+def check_parameters(model: Any, labels: Iterable[str]) -> None:
     """Fit copies of the steps after the encoder to a few made-up rows.
 
     A step checks its parameters in `fit`, which it reaches only when all the images are encoded.
@@ -75,9 +76,21 @@ def _is_hidden(estimator: Any, key: str) -> bool:
 
 
 def _extractor(text: str) -> Any:
-    from bovw import SIFT, DenseSIFT
+    from bovw import features
 
-    extractors = {"sift": SIFT, "densesift": DenseSIFT}
-    if (chosen := extractors.get(text.lower().removesuffix("()"))) is None:
-        raise BovwError(f"extractor must be SIFT or DenseSIFT, not {text!r}.")
+    public = (getattr(features, name) for name in features.__all__)
+    kinds = {
+        kind.__name__.lower(): kind
+        for kind in public
+        if isinstance(kind, type) and issubclass(kind, features.Extractor) and _needs_nothing(kind)
+    }
+    if (chosen := kinds.get(text.lower().removesuffix("()"))) is None:
+        names = ", ".join(kind.__name__ for kind in kinds.values())
+        raise BovwError(f"extractor must be one of {names}, not {text!r}.")
     return chosen()
+
+
+def _needs_nothing(kind: type) -> bool:
+    """Whether `kind()` makes a working object."""
+    parameters = inspect.signature(kind).parameters.values()
+    return not inspect.isabstract(kind) and all(p.default is not p.empty for p in parameters)

@@ -8,8 +8,9 @@ from typer import Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
+from bovw.cli.faults import restarting
 from bovw.cli.output import counted, say
-from bovw.cli.settings import apply_settings, rehearse
+from bovw.cli.settings import apply_settings, check_parameters
 
 Classifier = Annotated[
     str | None, Option(metavar="NAME", help="knn, nb or linear.", show_default="the preset's own")
@@ -33,6 +34,7 @@ TestViews = Annotated[
 ]
 
 
+@restarting
 def command(
     data: options.Data,
     output: options.Output,
@@ -43,6 +45,7 @@ def command(
     test_views: TestViews = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,
+    force: options.Force = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -62,12 +65,21 @@ def command(
             model.set_params(n_views=0)
     apply_settings(model, settings)
     with work.workers(jobs, scheduler):
-        paths, labels = work.training_set(data, output, skip_unreadable, quiet, [vocabulary])
+        dataset = work.training_set(
+            data,
+            output,
+            force=force,
+            skip_unreadable=skip_unreadable,
+            quiet=quiet,
+            other_inputs=[vocabulary],
+        )
+        paths, labels = dataset.paths, dataset.labels
+        metadata = {"preset": preset, "training": dataset.record()}
         if settings:
-            rehearse(model, labels)
+            check_parameters(model, labels)
         with work.progress(model, quiet), work.in_place(model):
             model.fit(paths, labels)
-        save(model, output, {"preset": preset} | work.training_metadata(data, paths))
+        save(model, output, metadata, force=force)
     say(
         f"Trained {preset} on {counted(len(paths), 'image')} of {len(set(labels))} classes "
         f"in {perf_counter() - began:.1f} s. Saved to {output}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from bovw.cli import options
+from bovw.cli.faults import restarting
 from bovw.cli.output import counted, note, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ Top = Annotated[int, Option(min=1, metavar="N", help="Rows of the table. JSON ha
 _TEST_SCORES = ("accuracy", "balanced_accuracy", "balanced_accuracy_interval")
 
 
+@restarting
 def command(
     data: options.Data,
     output: options.Output,
@@ -42,6 +44,7 @@ def command(
     top: Top = 15,
     format: options.Report = options.ReportFormat.table,
     seed: options.Seed = 0,
+    force: options.Force = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -50,15 +53,18 @@ def command(
     """Choose a preset and its parameters by cross-validation, and train the winner."""
     from bovw import evaluate, save
     from bovw.cli import grids, work
-    from bovw.cli.settings import rehearse
+    from bovw.cli.settings import check_parameters
     from bovw.evaluation.splits import group_copies, split_images
     from bovw.tuning.fold import take
 
     choices = grids.choices(presets or [], grid or [], seed)
     with work.workers(jobs, scheduler):
-        paths, labels = work.training_set(data, output, skip_unreadable, quiet)
+        dataset = work.training_set(
+            data, output, force=force, skip_unreadable=skip_unreadable, quiet=quiet
+        )
+        paths, labels, record = dataset.paths, dataset.labels, dataset.record()
         for choice in choices if grid else ():
-            rehearse(choice.model, labels)
+            check_parameters(choice.model, labels)
         groups = group_copies(paths, work.bar("Looking for copies", quiet))
         split = split_images(labels, groups, folds, test_size, seed)
         _describe(split, labels, len(paths) - len(set(groups)))
@@ -70,7 +76,7 @@ def command(
         winner = choices[search.best_index_]
         with work.progress(winner.model, quiet):
             winner.model.fit(paths, labels)
-        save(winner.model, output, {"preset": winner.preset} | work.training_metadata(data, paths))
+        save(winner.model, output, {"preset": winner.preset, "training": record}, force=force)
     report = {
         "images": len(paths),
         "folds": search.n_splits_,

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,13 @@ from typing import Any
 import joblib
 
 from bovw._errors import BovwError, SavedFileError
-from bovw._runtime.threads import map_images
+from bovw._structure import set_everywhere
+from bovw.cli.options import Data
 from bovw.cli.output import counted, note, warn
-from bovw.datasets import load_dataset
-from bovw.images import check_files, content_hash, find_unreadable
-from bovw.storage import check_writable, load, read_metadata
+from bovw.datasets import Dataset
+from bovw.images import check_files, find_unreadable
+from bovw.storage import load, read_metadata
+from bovw.storage.outputs import check_output
 
 _CONNECT_SECONDS = 5  # Dask's own 30 s is a long wait to learn of a typing mistake
 
@@ -77,46 +79,21 @@ def bar(caption: str, quiet: bool) -> str | None:
 @contextmanager
 def progress(estimator: Any, quiet: bool) -> Iterator[None]:
     """Turn on the progress bars of our own steps, and turn them off again before any saving."""
-    _set_everywhere(estimator, "verbose", not quiet)
+    set_everywhere(estimator, "verbose", not quiet)
     try:
         yield
     finally:
-        _set_everywhere(estimator, "verbose", False)
+        set_everywhere(estimator, "verbose", False)
 
 
 @contextmanager
 def in_place(model: Any) -> Iterator[None]:
     """Let `TfIdf` overwrite the encoder's rows, which nobody else holds. It halves the memory."""
-    _set_everywhere(model, "copy", False)
+    set_everywhere(model, "copy", False)
     try:
         yield
     finally:
-        _set_everywhere(model, "copy", True)
-
-
-def _set_everywhere(estimator: Any, name: str, value: object) -> None:
-    for part in parts(estimator):
-        if type(part).__module__.startswith("bovw.") and hasattr(part, name):
-            setattr(part, name, value)
-
-
-def parts(estimator: Any) -> Iterator[Any]:
-    """`estimator` and all that is nested in it, a wrapper's fitted copy included."""
-    yield from (estimator, *estimator.get_params().values())
-    if hasattr(estimator, "estimator_"):
-        yield from parts(estimator.estimator_)
-
-
-def check_output(output: Path, inputs: Iterable[str | Path | None] = ()) -> None:
-    """Raise if `output` cannot be written, or is one of the `inputs` under any name."""
-    check_writable(output)
-    if not output.expanduser().exists():
-        return
-    existing = output.expanduser().stat()
-    for source in filter(None, inputs):
-        with suppress(OSError):
-            if os.path.samestat(existing, Path(source).expanduser().stat()):
-                raise BovwError(f"{output}: this is one of the inputs. Choose another output file.")
+        set_everywhere(model, "copy", True)
 
 
 def load_model(path: Path) -> Any:
@@ -131,8 +108,8 @@ def load_model(path: Path) -> Any:
             f"{path}: this model takes rows of numbers, not images. Save the whole pipeline, "
             "encoder included."
         )
-    _set_everywhere(model, "verbose", False)
-    _set_everywhere(model, "n_jobs", None)  # --jobs decides, not the machine that trained it
+    set_everywhere(model, "verbose", False)
+    set_everywhere(model, "n_jobs", None)  # --jobs decides, not the machine that trained it
     return model
 
 
@@ -156,44 +133,26 @@ def report_skipped(errors: Sequence[str], total: int) -> None:
 
 
 def training_set(
-    data: str,
+    data: Data,
     output: Path,
+    *,
+    force: bool,
     skip_unreadable: bool,
-    quiet: bool = False,
+    quiet: bool,
     other_inputs: Iterable[Path | None] = (),
-) -> tuple[list[str], list[str]]:
-    """The paths and labels to train on, once it is sure that `output` may be written."""
-    paths, labels = load_dataset(data)
-    check_output(output, [data, *other_inputs, *paths])
-    kept = readable(paths, skip_unreadable, quiet)
-    left = {labels[position] for position in kept}
-    if len(left) < 2:
-        raise BovwError(f"{data}: only one class has readable images. Two are needed.")
-    for label in sorted(set(labels) - left):
+) -> Dataset:
+    """The images to train on, once it is sure that the model may be written to `output`."""
+    listed = data.read()
+    check_output(output, "model", force=force, inputs=[data.path, *other_inputs, *listed.paths])
+    kept = listed.take(readable(listed.paths, skip_unreadable, quiet))
+    if len(set(kept.labels)) < 2:
+        raise BovwError(f"{data.path}: only one class has readable images. Two are needed.")
+    for label in sorted(set(listed.labels) - set(kept.labels)):
         warn(f"no image of the class {label!r} can be read, so the model will not know it.")
-    return [paths[position] for position in kept], [labels[position] for position in kept]
-
-
-def training_metadata(data: str, paths: Sequence[str]) -> dict[str, Any]:
-    """What `evaluate` needs to recognise training images. Paths are relative to the data set."""
-    root = Path(data).expanduser()
-    root = root if root.is_dir() else root.parent
-    return {
-        "training": {
-            "paths": [_relative(path, root) for path in paths],
-            "hashes": list(map_images(content_hash, paths)),
-        }
-    }
-
-
-def _relative(path: str, root: Path) -> str:
-    try:
-        return os.path.relpath(path, root).replace(os.sep, "/")
-    except ValueError:  # on another drive
-        return Path(path).name
+    return kept
 
 
 def training_hashes(model: Path) -> list[str] | None:
-    """The hashes that `training_metadata` recorded, or None for a model saved without them."""
+    """The hashes that `Dataset.record` gave, or None for a model saved without them."""
     training = read_metadata(model).get("training")
     return training.get("hashes") if isinstance(training, dict) else None

@@ -22,7 +22,7 @@ from bovw.images import load_picture
 from bovw.plots.robustness import plot_robustness
 from bovw.plots.scores import plot_calibration
 from bovw.plots.text import image_name, shortened
-from bovw.storage import atomic_write
+from bovw.storage.outputs import save_page
 
 _MISTAKES = 24
 _THUMBNAIL = 256
@@ -37,10 +37,12 @@ def write_report(
     *,
     robustness: Robustness | None = None,
     title: str = "Evaluation",
+    force: bool = False,
 ) -> None:
     """Write an `Evaluation` as one HTML page, with the `model`'s settings and the `robustness`.
 
     The page holds thumbnails and names of the images that were most confidently mistaken.
+    An existing file that is not such a report is replaced only with `force`.
     """
     page = _template().render(
         title=title,
@@ -53,8 +55,7 @@ def write_report(
         settings=[] if model is None else list(_settings("model", model)),
         version=version("bovw"),
     )
-    with atomic_write(path) as file:
-        file.write(page.encode())
+    save_page(page, path, "report", force=force)
 
 
 def _template() -> Any:

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from bovw._errors import BovwError, SavedFileError
-from bovw.storage.files import atomic_write
 from bovw.storage.objects import FORMAT_VERSION, UnknownNameError
+from bovw.storage.outputs import write_output
 from bovw.storage.table import KINDS
 from bovw.storage.tree import PLAIN_KINDS, Packer, Unpacker, best_of
 
@@ -31,11 +31,14 @@ class Summary(NamedTuple):
     bovw_version: str
 
 
-def save(obj: Any, path: str | Path, metadata: Mapping[str, Any] | None = None) -> None:
+def save(
+    obj: Any, path: str | Path, metadata: Mapping[str, Any] | None = None, *, force: bool = False
+) -> None:
     """Write a vocabulary, a fitted model or an index to one file, atomically and without pickle.
 
     Of a search, the best estimator is saved. `metadata` is any mapping that JSON can hold;
-    `bovw.storage.read_metadata` gives it back.
+    `bovw.storage.read_metadata` gives it back. An existing file is replaced only if it is empty
+    or a saved file of the same kind, unless `force` is true.
     """
     from importlib.metadata import version
 
@@ -52,7 +55,7 @@ def save(obj: Any, path: str | Path, metadata: Mapping[str, Any] | None = None) 
         _OBJECT: json.dumps(tree),
         _METADATA: _metadata_text(metadata or {}),
     }
-    with atomic_write(path) as file, ZipFile(file, "w") as archive:
+    with write_output(path, summary.kind, force=force) as file, ZipFile(file, "w") as archive:
         for name, text in texts.items():
             archive.writestr(ZipInfo(name), text)  # undated, so equal models give equal bytes
         for number, array in enumerate(packer.arrays):

@@ -3,12 +3,15 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from bovw._errors import BovwError
+
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1, 2, 2, 4)  # seconds: ten in all
 
 
 def check_writable(path: str | Path) -> None:
@@ -45,14 +48,28 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if error.filename not in (None, str(draft)):
-            raise  # about some other file that the block used
+    except BaseException as error:
+        draft.unlink(missing_ok=True)
+        if not isinstance(error, OSError) or error.filename not in (None, str(draft)):
+            raise  # not about our file, but about something else that the block did
         advice = f"{error.strerror or error}. Nothing was written, and any earlier file is intact"
         raise OSError(error.errno, advice, os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
+    _replace(draft, target)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while a reader has `target` open. Wait, and never discard finished work."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(pause)
+    spare = target.with_name(f"{target.stem[:100]}-{os.urandom(3).hex()}{target.suffix}")
+    draft.rename(spare)
+    raise BovwError(
+        f"{target}: this file cannot be replaced, probably because another program has it open. "
+        f"The new one is saved as {spare}. Close that program, then rename the new file."
+    )
 
 
 @contextmanager

@@ -52,9 +52,12 @@ def test_a_full_disk_leaves_the_old_model(demo_root, tmp_path):
     (output := tmp_path / "model").write_text("old")
     limit = (
         "import resource, bovw; save = bovw.save\n"
-        "bovw.save = lambda *a: (resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)), save(*a))"
+        "bovw.save = lambda *a, **k: "
+        "(resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)), save(*a, **k))"
     )
-    process = program(limit, "train", demo_root / "test", "-o", output, "--preset", "pixels")
+    process = program(
+        limit, "train", demo_root / "test", "-o", output, "--preset", "pixels", "--force"
+    )
     assert "earlier file is intact" in process.communicate()[1]
     assert (process.returncode, output.read_text()) == (1, "old")
     assert list(tmp_path.iterdir()) == [output]
@@ -67,7 +70,9 @@ def test_ctrl_c_does_not_wait_for_a_stuck_worker(demo_root, tmp_path):
         "import os, signal, time, bovw; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "bovw.DenseSIFT.extract = lambda *_: (os.write(1, b'busy\\n'), time.sleep(300))"
     )
-    with program(stuck, "train", demo_root / "test", "-o", output, "--jobs", 2) as process:
+    with program(
+        stuck, "train", demo_root / "test", "-o", output, "--jobs", 2, "--force"
+    ) as process:
         try:
             assert process.stdout.readline() == "busy\n"
             process.send_signal(signal.SIGINT)

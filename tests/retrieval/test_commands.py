@@ -9,6 +9,7 @@ from PIL import Image
 import bovw
 from bovw.cli import main
 from bovw.cli.index import command
+from bovw.cli.options import Images
 from bovw.retrieval import contents
 
 
@@ -58,7 +59,7 @@ def test_no_input_is_overwritten(run):
     Path("list.csv").write_text("path\nphotos/0.png\n")
     before = {path: path.read_bytes() for path in Path().rglob("[!.]*.*")}
     assert "name of an image" in run("index photos -o photos/0.png", 1)
-    assert "not a bovw file" in run("index list.csv -o list.csv --rebuild", 1)
+    assert "one of the inputs" in run("index list.csv -o list.csv --rebuild", 1)
     assert "one of the inputs" in run("search i.bovw stranger.png --sheet photos/0.png", 1)
     assert "one of the inputs" in run("search i.bovw stranger.png --sheet stranger.png", 1)
     assert "--rebuild" in run("index photos -o i.bovw --words 9", 1)
@@ -84,5 +85,7 @@ def test_an_interrupted_update_leaves_the_old_index(run, monkeypatch):
 def test_updates_at_once_lose_nothing():
     sources = ["photos/0.png", "photos/1.png", "photos/2.png"]
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda source: command([source], Path("i.bovw"), quiet=True), sources))
+        list(
+            pool.map(lambda source: command(Images([source]), Path("i.bovw"), quiet=True), sources)
+        )
     assert sorted(bovw.load("i.bovw").ids_) == [str(Path(s).resolve()) for s in sources]
