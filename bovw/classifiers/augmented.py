@@ -16,10 +16,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
+from bovw._saved import Saved
 from bovw.classifiers.base import Classifier
+from bovw.classifiers.held_out import HeldOut
 from bovw.images import checked_images
 from bovw.images.operations import as_operations
-from bovw.images.views import Chain, fixed_views, training_views, voting_chains
+from bovw.images.views import Chain, View, fixed_views, training_views, voting_chains
 
 _VIEWS_A_CALL = 2048  # bounds the rows that exist at once in prediction
 _TIE_BREAK = 1e-7  # the first view's extra weight, so that no tie goes by the alphabet
@@ -54,8 +56,27 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator_ : the fitted copy of `estimator`
     classes_ : array of shape (n_classes,)
+    n_views_ : int
+        The training rows that each image gave. Row r came from image `r // n_views_`, and is the
+        unchanged image if `r % n_views_` is 0.
+    held_out_ : HeldOut
+        If the last step keeps one: its held-out answers for the unchanged training images.
+
+    References
+    ----------
+    Krizhevsky, Sutskever and Hinton, "ImageNet classification with deep convolutional neural
+    networks", 2012, for the ten crops.
+
+    Examples
+    --------
+    >>> from bovw import make_model
+    >>> dark, light = np.full((8, 8), 40, np.uint8), np.full((8, 8), 200, np.uint8)
+    >>> model = Augmented(make_model("pixels"), "flip").fit([dark, light], ["night", "day"])
+    >>> model.n_views_, model.predict([light - 9]).tolist()
+    (2, ['day'])
     """
 
+    saved = Saved(("estimator_", "n_views_"))
     __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
@@ -79,10 +100,15 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def classes_(self) -> np.ndarray:
         return self.estimator_.classes_
 
+    @property
+    def held_out_(self) -> HeldOut:
+        of_views = _last_step(self.estimator_).held_out_
+        return of_views.subset(np.arange(len(of_views.labels)) % self.n_views_ == 0)
+
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit on views of the images `X`.
 
-        Wherever the last step holds rows out, it keeps together the views of one image, and of
+        Wherever a step holds rows out, it keeps together the views of one image, and of
         all images that share one of the `groups`.
         """
         check_count("n_views", self.n_views, 0)
@@ -99,17 +125,12 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         with config_context(enable_metadata_routing=False):
             keywords = _keep_together(estimator, labels, groups, owners)
             self.estimator_ = estimator.fit(views, labels[owners], **keywords)
+        self.n_views_ = len(views) // len(images)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The label that wins the vote, for each of the images `X`."""
-        if _inner_has("predict_proba")(self):
-            scores = self.predict_proba(X)
-        elif _inner_has("decision_function")(self):
-            scores = self.decision_function(X)
-        else:
-            scores = self._by_view(X, self._ballots).sum(axis=1)
-        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
+        return self._in_batches(X, lambda views: self.vote_on(self.estimator_, views)[0])
 
     @available_if(_inner_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -119,48 +140,82 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     @available_if(_inner_has("predict_proba"))
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The natural logarithm of `predict_proba`, exact where that rounds to 0."""
-        with np.errstate(divide="ignore"):
-            logs = self._by_view(X, self._log_proba).astype(np.float64)
-            logs[:, 0] += _TIE_BREAK
-            merged = logsumexp(logs, axis=1) if self.vote == "mean" else logs.max(axis=1)
-        return log_softmax(merged, axis=1)
+        return self._in_batches(X, lambda views: self._voted_log_proba(self.estimator_, views))
 
     # Beside probabilities, voted scores could name another winner.
     @available_if(lambda s: _inner_has("decision_function")(s) > _inner_has("predict_proba")(s))
     def decision_function(self, X: Any) -> np.ndarray:
         """Voted scores, for an estimator that gives no probabilities."""
-        scores = self._by_view(X, lambda views: self.estimator_.decision_function(views))
+        return self._in_batches(X, lambda views: self._voted_scores(self.estimator_, views))
+
+    def voting_views(self) -> list[Chain]:
+        """The operations that make each of the views that vote."""
+        check_choice("vote", self.vote, ["mean", "max"])
+        return voting_chains(self.test_views, as_operations(self.operations))
+
+    def views(self, images: Any) -> list[View]:
+        """The views that vote, image by image."""
+        return fixed_views(checked_images(images), self.voting_views())
+
+    def vote_on(self, model: Any, inputs: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """The label of each image, and its probabilities if there are any.
+
+        `model` is `estimator_` or its last step, and `inputs` are what that takes for the `views`.
+        """
+        if hasattr(model, "predict_proba"):
+            probabilities = np.exp(self._voted_log_proba(model, inputs))
+            if isinstance(last := _last_step(model), Classifier):
+                return last.decide(probabilities), probabilities
+            return self.classes_[probabilities.argmax(axis=1)], probabilities
+        if hasattr(model, "decision_function"):
+            scores = self._voted_scores(model, inputs)
+        else:
+            scores = self._by_image(model.predict(inputs)[:, None] == self.classes_).sum(axis=1)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1], None
+
+    def _voted_log_proba(self, model: Any, inputs: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            exact = hasattr(model, "predict_log_proba")
+            logs = model.predict_log_proba(inputs) if exact else np.log(model.predict_proba(inputs))
+            logs = self._by_image(logs).astype(np.float64)
+            logs[:, 0] += _TIE_BREAK
+            merged = logsumexp(logs, axis=1) if self.vote == "mean" else logs.max(axis=1)
+        return log_softmax(merged, axis=1)
+
+    def _voted_scores(self, model: Any, inputs: Any) -> np.ndarray:
+        scores = self._by_image(model.decision_function(inputs))
         if self.vote == "mean":
             return scores.mean(axis=1)
         # With two classes there is one score, whose negative speaks for the first class.
         return scores.max(axis=1) + (scores.min(axis=1) if scores.ndim == 2 else 0)
 
-    def voting_views(self) -> list[Chain]:
-        check_choice("vote", self.vote, ["mean", "max"])
-        return voting_chains(self.test_views, as_operations(self.operations))
+    def _by_image(self, scores: np.ndarray) -> np.ndarray:
+        """The scores of the views, in the shape (n_images, n_views, ...)."""
+        return scores.reshape(-1, len(self.voting_views()), *scores.shape[1:])
 
-    def _by_view(self, X: Any, score: Callable[[Any], np.ndarray]) -> np.ndarray:
-        """Scores of shape (n_images, n_views, ...)."""
+    def _in_batches(self, X: Any, answer: Callable[[list[View]], np.ndarray]) -> np.ndarray:
         check_is_fitted(self)
         images, chains = checked_images(X), self.voting_views()
         step = max(1, _VIEWS_A_CALL // len(chains))
         batches = (images[start : start + step] for start in range(0, len(images), step))
-        scores = np.concatenate([score(fixed_views(batch, chains)) for batch in batches])
-        return scores.reshape(len(images), len(chains), *scores.shape[1:])
+        return np.concatenate([answer(fixed_views(batch, chains)) for batch in batches])
 
-    def _log_proba(self, views: Any) -> np.ndarray:
-        if hasattr(self.estimator_, "predict_log_proba"):
-            return self.estimator_.predict_log_proba(views)
-        return np.log(self.estimator_.predict_proba(views))
-
-    def _ballots(self, views: Any) -> np.ndarray:
-        return self.estimator_.predict(views)[:, None] == self.classes_
+    @staticmethod
+    def upgrade_saved(version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        """Format 1 did not record the number of views, but its parameters fix it."""
+        if learned:
+            operations = as_operations(parameters["operations"])
+            learned["n_views_"] = len(training_views([None], operations, parameters["n_views"], 0))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
         tags.input_tags.string = True
         return tags
+
+
+def _last_step(model: Any) -> Any:
+    return _last_step(model[-1]) if isinstance(model, Pipeline) else model
 
 
 def _check_estimator(estimator: Any) -> None:
@@ -187,11 +242,13 @@ def one_each(name: str, values: ArrayLike, count: int) -> np.ndarray:
 def _keep_together(
     step: Any, labels: np.ndarray, groups: np.ndarray | None, owners: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Make the last step hold out whole images: set its folds, and return its `fit` keywords."""
+    """Make every step hold out whole images: set its folds, or return `fit` keywords for it."""
     if isinstance(step, Pipeline):
-        name, last = step.steps[-1]
-        keywords = _keep_together(last, labels, groups, owners)
-        return {f"{name}__{key}": value for key, value in keywords.items()}
+        return {
+            f"{name}__{key}": value
+            for name, inner in step.steps
+            for key, value in _keep_together(inner, labels, groups, owners).items()
+        }
     if not isinstance(cv := getattr(step, "cv", ""), str):
         step.set_params(cv=_folds(cv, labels, groups, owners))
     elif has_fit_parameter(step, "groups"):

@@ -31,6 +31,18 @@ def is_empty(rows: Rows) -> np.ndarray:
     return empty
 
 
+def lengths(rows: Rows) -> np.ndarray:
+    """The L2 length of each row."""
+    squares = rows.multiply(rows).sum(axis=1) if sparse.issparse(rows) else np.vecdot(rows, rows)
+    return np.sqrt(np.ravel(squares))
+
+
+def scale_rows(rows: Rows, factors: np.ndarray) -> Rows:
+    """A copy of `rows`, each multiplied by its factor."""
+    column = factors.astype(rows.dtype)[:, None]
+    return rows.multiply(column).tocsr() if sparse.issparse(rows) else rows * column
+
+
 def check_counts(rows: Rows, user: str, advice: str) -> None:
     if rows.min() < 0:
         raise BovwError(f"Negative values in data passed to {user}, which needs counts. {advice}")
@@ -51,3 +63,15 @@ def combine(shares: np.ndarray, rows: Rows) -> np.ndarray:
     if sparse.issparse(rows):
         return factors @ rows
     return np.hstack(map_blocks(lambda part: factors @ rows[:, part], rows.shape[1], 4096))
+
+
+def class_sums(rows: Rows, labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+    """The weighted sum of the rows of each class, in float64."""
+
+    def block(part: slice) -> np.ndarray:
+        places = labels[part], np.arange(len(labels[part]))
+        members = sparse.csr_array((weights[part], places), (classes, len(places[1])))
+        return dense(members @ rows[part])
+
+    step = max(block_rows(rows), 8 * classes)  # so that the partial sums stay small
+    return sum(map_blocks(block, rows.shape[0], step), np.zeros((classes, rows.shape[1])))

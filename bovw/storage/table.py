@@ -20,6 +20,8 @@ TYPES = {
     "knn": "bovw.classifiers:KNN",
     "naive_bayes": "bovw.classifiers:NaiveBayes",
     "linear": "bovw.classifiers:LinearClassifier",
+    "held_out": "bovw.classifiers:HeldOut",
+    "operating_point": "bovw.classifiers:OperatingPoint",
     "pixels": "bovw.features:Pixels",
     "augmented": "bovw.classifiers:Augmented",
     "flip": "bovw.images.operations:Flip",

@@ -4,11 +4,14 @@ import joblib
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.metrics import recall_score, roc_auc_score
+from sklearn.model_selection import GroupKFold, cross_validate
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from bovw import BovwError
+from bovw import BovwError, load, save
 from bovw.classifiers import KNN, LinearClassifier, NaiveBayes
 from bovw.encoding.tfidf import TfIdf
 
@@ -94,10 +97,24 @@ def test_classes_of_one_image(model, sizes):
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("calibrate", [False, True])
-def test_an_empty_row_gets_the_priors(model, calibrate):
-    model.set_params(calibrate=calibrate).fit(*weighted([10, 30, 10], 1))
+def test_without_calibration_an_empty_row_gets_the_priors(model):
+    model.set_params(calibrate=False).fit(*weighted([10, 30, 10], 1))
     np.testing.assert_allclose(model.predict_proba(np.zeros((1, 300))), [[0.2, 0.6, 0.2]])
+
+
+@pytest.mark.parametrize("blanks", [0, 3])
+def test_an_empty_row_gets_even_odds_at_fifty_to_one(model, blanks):
+    X, y = weighted([4, 200], 1)
+    X[10 : 10 + blanks] = 0
+    model.fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(np.zeros((1, 300))), 0.5, atol=0.07)
+    assert model.predict(np.zeros((1, 300))) == 1
+
+
+def test_a_shortened_row_keeps_its_label_and_loses_its_confidence(model):
+    X, y = weighted([20, 20], 1, signal=1)
+    full = model.fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(model.predict_proba(X / 4), full / 4 + 0.75 / 2, atol=1e-3)
 
 
 @pytest.mark.parametrize("model", [NaiveBayes(), LinearClassifier()], ids=repr)
@@ -124,13 +141,20 @@ def test_the_thread_count_changes_nothing(model):
     np.testing.assert_array_equal(*answers)
 
 
-def test_learned_state_is_plain_and_complete(model):
+def test_a_saved_model_keeps_its_answers(model, tmp_path):
     X, y = word_counts([10] * 3, 1)
-    state = {k: v for k, v in vars(model.fit(sparse.csr_array(X), y)).items() if k.endswith("_")}
-    assert all(isinstance(value, np.ndarray | float | int) for value in state.values())
-    restored = clone(model)
-    vars(restored).update(state)
+    save(model.fit(sparse.csr_array(X), y), tmp_path / "model.bovw")
+    restored = load(tmp_path / "model.bovw")
     np.testing.assert_array_equal(restored.predict_proba(X), model.predict_proba(X))
+    np.testing.assert_equal(vars(restored.held_out_), vars(model.held_out_))
+
+
+def test_groups_are_routed_to_the_classifier(model):
+    (X, y), groups = word_counts([12, 12], 1), np.arange(24) // 3
+    with config_context(enable_metadata_routing=True):
+        options = {"cv": GroupKFold(4), "params": {"groups": groups}, "return_estimator": True}
+        fitted = cross_validate(make_pipeline(TfIdf(), model), X, y, **options)["estimator"]
+    assert np.bincount(fitted[0][-1].held_out_.groups).tolist() == [3] * 6
 
 
 def test_groups_of_the_wrong_length_are_refused(model):

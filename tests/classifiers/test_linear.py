@@ -5,9 +5,11 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.svm import LinearSVC
 
 from bovw import BovwError
-from bovw.classifiers import LinearClassifier, linear, ridge_iterative
-from bovw.classifiers.holdout import Holdout
-from bovw.classifiers.ridge import Problem, solve_gram, solve_primal
+from bovw.classifiers import LinearClassifier
+from bovw.classifiers.base import group_rows
+from bovw.classifiers.linear import classifier, iterative
+from bovw.classifiers.linear.problem import Problem
+from bovw.classifiers.linear.ridge import solve_gram, solve_primal
 
 
 def blobs(n_rows, width, classes=3, spread=0.3):
@@ -44,7 +46,7 @@ def test_held_out_scores_equal_refitting_without_each_group(form):
     X, y = blobs(45, 20)
     random = np.random.default_rng(1)
     groups, weights = random.integers(25, size=45), random.uniform(0.5, 2, 45)
-    problem = Problem(y, 3, weights, Holdout.plan(X, y, groups))
+    problem = Problem(group_rows(X, y, groups), 3, weights)
     if form == "gram":
         solution = solve_gram(X @ X.T, problem, 2.0)
     else:
@@ -74,8 +76,8 @@ def test_noisier_rows_get_a_larger_alpha():
 def test_the_iterative_solver_reaches_the_exact_answer(monkeypatch, form, loss):
     X, y = blobs(1500, 200, spread=0.12)
     X = (X * np.geomspace(3, 0.3, 200) + 1).astype(np.float32)
-    monkeypatch.setattr(linear, "_EXACT_LIMIT", 100)
-    monkeypatch.setattr(ridge_iterative, "_PILOT_ROWS", 300)
+    monkeypatch.setattr(classifier, "_EXACT_LIMIT", 100)
+    monkeypatch.setattr(iterative, "_PILOT_ROWS", 300)
     model = LinearClassifier(loss=loss, class_weight=None, calibrate=True).fit(form(X), y)
     oracle = RidgeClassifier if loss == "squared" else svm
     exact = oracle(model.alpha_).fit(X, y).decision_function(X)

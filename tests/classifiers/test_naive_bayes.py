@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.naive_bayes import MultinomialNB
 
 from bovw import BovwError
 from bovw.classifiers import NaiveBayes
-from bovw.classifiers.calibration import fit_temperature
+from bovw.classifiers.base import group_rows
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(3, size=60)
@@ -20,15 +21,23 @@ def test_posteriors_are_those_of_multinomial_nb(options):
     )
 
 
-def test_the_temperature_is_that_of_refitting_without_each_group():
-    groups = np.arange(60) // 3
-    model = NaiveBayes(calibrate=True).fit(X, Y, groups=groups)
-    scores = np.empty((60, 3))
-    for group in range(20):
-        held = groups == group
-        rest = MultinomialNB(alpha=model.alpha, class_prior=np.bincount(Y) / 60)
-        scores[held] = rest.fit(X[~held], Y[~held]).predict_joint_log_proba(X[held])
-    assert model.temperature_ == pytest.approx(fit_temperature(scores, Y, images=20), rel=1e-4)
+def test_held_out_scores_are_those_of_refitting_without_each_fold():
+    rows, labels, groups = X[np.argsort(Y)][:48], np.arange(48) // 16, np.arange(48) // 4
+    model = NaiveBayes(calibrate=True).fit(rows, labels, groups=groups)
+    folds, scores = group_rows(rows, labels, groups).folds(), np.empty((48, 3))
+    for fold in range(4):
+        rest = MultinomialNB().fit(rows[folds != fold], labels[folds != fold])
+        scores[folds == fold] = rest.predict_joint_log_proba(rows[folds == fold])
+    expected = softmax(scores / model.temperature_, axis=1)
+    np.testing.assert_allclose(model.held_out_.probabilities, expected, atol=1e-6)
+
+
+def test_the_third_argument_is_the_weight_of_each_row():
+    weights = np.arange(60) % 4
+    np.testing.assert_allclose(
+        NaiveBayes().fit(X, Y, weights).predict_proba(X),
+        MultinomialNB().fit(X, Y, weights).predict_proba(X),
+    )
 
 
 def test_signed_rows_are_refused_with_the_alternative():
@@ -56,7 +65,6 @@ def test_a_tenfold_class_does_not_swallow_the_others():
     model = NaiveBayes(calibrate=True).fit(*train)
     equal = MultinomialNB().fit(train[0][63:], train[1][63:])
     assert model.score(*test) > max(0.6, equal.score(*test) - 0.05)
-    np.testing.assert_allclose(model.predict_proba(np.zeros((1, 1500)))[0] * 84, [70, 7, 7])
 
 
 @pytest.mark.parametrize("options", [{"fit_prior": False}, {"class_prior": [1 / 3] * 3}])

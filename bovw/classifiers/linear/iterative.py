@@ -12,14 +12,16 @@ from scipy.linalg import cho_factor, cho_solve
 from sklearn.exceptions import ConvergenceWarning
 
 from bovw._runtime.threads import map_blocks, serial_libraries
-from bovw.classifiers.calibration import SAMPLE_ROWS
-from bovw.classifiers.gram import gram_matrix
-from bovw.classifiers.ridge import Problem, Solution, centred_combine, solve_gram
+from bovw.classifiers.linear.gram import gram_matrix
+from bovw.classifiers.linear.problem import Problem, Solution
+from bovw.classifiers.linear.ridge import MOST_ALPHA, centred_combine, solve_gram
 from bovw.classifiers.rows import Rows, combine, project
 
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _PILOT_ROWS = 3000
+_HELD_SHARE = 0.125
+_MOST_HELD = 2000
 _TOLERANCE = 0.02
 _NEWTON_STEPS = 3
 _MOST_PASSES = 300
@@ -31,18 +33,16 @@ def solve_iterative(
     rows: Rows, mean: np.ndarray, problem: Problem, alpha: float | None
 ) -> Solution:
     """Fit all classes at once: scores = (rows - mean) @ coef + intercept."""
-    pilot = problem.holdout.whole_groups(_PILOT_ROWS)
+    grouping = problem.grouping
+    pilot = np.sort(np.random.default_rng(0).permutation(rows.shape[0])[:_PILOT_ROWS])
     pilot_rows = rows[pilot]
     gram = gram_matrix(pilot_rows, mean)
     alpha = alpha or solve_gram(gram, problem.subset(pilot)).alpha
+    alpha = min(alpha, MOST_ALPHA * (float(gram.diagonal().mean()) or 1.0))
 
     # Some groups are left out to be scored, and join only the last fit.
-    holdout = problem.holdout
-    aside = holdout.whole_groups(min(SAMPLE_ROWS, rows.shape[0] // 10))
-    kept = ~np.isin(holdout.groups, holdout.groups[aside])
-    if kept.mean() < 0.5:  # a few huge groups: too little would be left to learn from
-        kept[:], aside = True, aside[:0]
-    held = aside[holdout.scorable[aside]]
+    held = grouping.sample(min(_MOST_HELD, int(rows.shape[0] * _HELD_SHARE)), _HELD_SHARE)
+    kept = ~np.isin(grouping.groups, grouping.groups[held])
     signs, weights = problem.targets, problem.weights[:, None]
     coef = np.zeros((problem.classes, rows.shape[1]), rows.dtype)
     active = np.ones(signs.shape, bool)

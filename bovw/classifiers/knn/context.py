@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from bovw._runtime.threads import serial_libraries
-from bovw.classifiers.votes import class_totals
+from bovw.classifiers.knn.votes import class_totals
 
 _PRIOR_WEIGHTS = np.array([1.0, 0.0, 0.0, 0.0])  # with little data, believe the support as it is
 _CUE_PENALTY = 2.0

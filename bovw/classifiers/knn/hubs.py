@@ -7,9 +7,9 @@ evens that out (Jégou, Harzallah and Schmid, 2007).
 
 import numpy as np
 
-from bovw.classifiers.distances import Metric
-from bovw.classifiers.holdout import Holdout
-from bovw.classifiers.neighbors import nearest
+from bovw.classifiers.folds import Grouping
+from bovw.classifiers.knn.distances import Metric
+from bovw.classifiers.knn.neighbors import nearest
 from bovw.classifiers.rows import Rows
 
 _REFERENCES = 300  # the rows that each is compared with, which keeps the cost linear
@@ -17,11 +17,11 @@ _SHARE = 0.02  # of those, the share that count as its neighbours
 _LIMIT = 1.5
 
 
-def hub_stretch(rows: Rows, lengths: np.ndarray, metric: Metric, holdout: Holdout) -> np.ndarray:
+def hub_stretch(rows: Rows, lengths: np.ndarray, metric: Metric, grouping: Grouping) -> np.ndarray:
     """The factor on distances to each row: over 1 where rows are crowded, and typically 1."""
     chosen = np.sort(np.random.default_rng(0).permutation(len(lengths))[:_REFERENCES])
     k = min(len(chosen), max(3, round(_SHARE * len(chosen))))
-    groups = holdout.groups, holdout.groups[chosen]
+    groups = grouping.groups, grouping.groups[chosen]
     distances, _ = nearest(
         rows, rows[chosen], lengths[chosen], metric, k, np.ones(len(chosen)), groups
     )

@@ -4,8 +4,8 @@ import numpy as np
 
 from bovw._runtime.kernels import kernel
 from bovw._runtime.threads import map_blocks
-from bovw.classifiers.distances import Metric
-from bovw.classifiers.pair_sums import PRODUCT, SQUARE, interleave, pair_sums
+from bovw.classifiers.knn.distances import Metric
+from bovw.classifiers.knn.pair_sums import PRODUCT, SQUARE, interleave, pair_sums
 from bovw.classifiers.rows import Rows
 
 _QUERIES = 128

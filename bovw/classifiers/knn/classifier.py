@@ -1,5 +1,6 @@
 """The k-nearest-neighbour classifier."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +10,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._checks import check_choice, check_count
-from bovw.classifiers.base import Classifier
-from bovw.classifiers.calibration import SAMPLE_ROWS, cautious_temperature, fit_temperature
-from bovw.classifiers.context import Context, prior_cues
-from bovw.classifiers.distances import METRICS
-from bovw.classifiers.holdout import Holdout
-from bovw.classifiers.hubs import hub_stretch
-from bovw.classifiers.neighbors import nearest, row_lengths
+from bovw._saved import Saved, check_shape
+from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, group_rows
+from bovw.classifiers.folds import Grouping, affordable_rows
+from bovw.classifiers.knn.context import Context, prior_cues
+from bovw.classifiers.knn.distances import METRICS
+from bovw.classifiers.knn.hubs import hub_stretch
+from bovw.classifiers.knn.neighbors import nearest, row_lengths
+from bovw.classifiers.knn.votes import vote_shares
 from bovw.classifiers.rows import Rows, check_counts
-from bovw.classifiers.votes import vote_shares
 
 _VOTERS = (1, 3, 5, 10, 20)
 _CONTEXT = 50  # neighbours beyond the voters that inform the confidence
@@ -68,6 +69,23 @@ class KNN(Classifier):
     ['sea']
     """
 
+    saved = Saved(
+        (
+            *LEARNED,
+            "class_prior_",
+            "rows_",
+            "row_columns_",
+            "row_starts_",
+            "labels_",
+            "lengths_",
+            "n_neighbors_",
+            "stretch_",
+            "cue_range_",
+            "cue_weights_",
+        ),
+        OPTIONAL,
+    )
+
     def __init__(
         self,
         n_neighbors: int | str = 10,
@@ -76,12 +94,16 @@ class KNN(Classifier):
         *,
         local_scaling: bool = False,
         calibrate: bool = False,
+        target_recall: Mapping[Any, float] | None = None,
+        max_error: float | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.weights = weights
         self.local_scaling = local_scaling
         self.calibrate = calibrate
+        self.target_recall = target_recall
+        self.max_error = max_error
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Keep the rows. In held-out scores, rows of one of the `groups` are held out together."""
@@ -103,12 +125,12 @@ class KNN(Classifier):
         self.temperature_ = 1.0
         self.n_neighbors_ = 1 if choose else int(self.n_neighbors)
         self.stretch_ = np.ones(len(self.labels_), np.float32)
-        if self.local_scaling or choose or self.calibrate:
-            holdout = Holdout.plan(rows, self.labels_, groups)
+        if self.local_scaling or choose or self._calibrates:
+            grouping = group_rows(rows, self.labels_, groups)
             if self.local_scaling:
-                self.stretch_ = hub_stretch(rows, self.lengths_, METRICS[self.metric], holdout)
-            if choose or self.calibrate:
-                self._learn_from_held_out(rows, holdout)
+                self.stretch_ = hub_stretch(rows, self.lengths_, METRICS[self.metric], grouping)
+            if choose or self._calibrates:
+                self._learn_from_held_out(rows, grouping)
         return self
 
     def kneighbors(
@@ -156,16 +178,18 @@ class KNN(Classifier):
             groups,
         )
 
-    def _logits(self, rows: Rows) -> np.ndarray:
-        distances, indices = self._nearest(rows, self.n_neighbors_ + _CONTEXT * self.calibrate)
+    def _class_scores(self, rows: Rows) -> np.ndarray:
+        distances, indices = self._nearest(rows, self.n_neighbors_ + _CONTEXT * self._calibrates)
         shares = self._shares(distances, indices, self.n_neighbors_)
         with np.errstate(divide="ignore"):
             logits = np.log(shares)
-        if self.calibrate:
+        if self._calibrates:
             context = self._context(distances, indices)
-            logits = context.log_proba(self.cue_range_, self.cue_weights_) / self.temperature_
+            logits = context.log_proba(self.cue_range_, self.cue_weights_)
         unrelated = np.isclose(distances / self.stretch_[indices], METRICS[self.metric].unrelated)
-        logits[unrelated.all(axis=1) | ~shares.any(axis=1)] = np.log(self.class_prior_)
+        logits[unrelated.all(axis=1) | ~shares.any(axis=1)] = (
+            np.log(self.class_prior_) * self.temperature_
+        )
         return logits
 
     def _shares(self, distances: np.ndarray, indices: np.ndarray, k: int) -> np.ndarray:
@@ -178,27 +202,42 @@ class KNN(Classifier):
         shares = self._shares(distances, indices, self.n_neighbors_)
         return Context.around(distances[:, near], self.labels_[indices[:, near]], shares)
 
-    def _learn_from_held_out(self, rows: Rows, holdout: Holdout) -> None:
+    def _learn_from_held_out(self, rows: Rows, grouping: Grouping) -> None:
         """Choose the number of voters and calibrate, from one search among the training rows."""
-        sample, most = holdout.sample(SAMPLE_ROWS), max(self.n_neighbors_, *_VOTERS) + _CONTEXT
-        if not len(sample):
-            if self.calibrate:
-                context = self._context(*self._nearest(rows[:SAMPLE_ROWS], most))
+        sample = grouping.sample(affordable_rows(rows.shape[0] * (rows.shape[1] + 100)))
+        scores = np.empty((0, len(self.classes_)))
+        if len(sample):
+            most, folds = max(self.n_neighbors_, *_VOTERS) + _CONTEXT, grouping.folds()
+            queries = rows if len(sample) == rows.shape[0] else rows[sample]
+            found = self._nearest(queries, most, (folds[sample], folds))
+            labels, images = self.labels_[sample], len(np.unique(grouping.groups[sample]))
+            if self.n_neighbors == "auto":
+                rarity = 1 / np.bincount(labels)[labels]
+                right = [
+                    rarity @ (self._shares(*found, k).argmax(axis=1) == labels) for k in _VOTERS
+                ]
+                self.n_neighbors_ = _VOTERS[np.argmax(right)]
+            if self._calibrates:
+                context = self._context(*found)
+                self.cue_range_, self.cue_weights_ = context.fit_cues(labels, images)
                 scores = context.log_proba(self.cue_range_, self.cue_weights_)
-                self.temperature_ = cautious_temperature(scores)
-            return
-        queries = rows if len(sample) == rows.shape[0] else rows[sample]
-        found = self._nearest(queries, most, (holdout.groups[sample], holdout.groups))
-        labels, images = self.labels_[sample], holdout.count_groups(sample)
-        if self.n_neighbors == "auto":
-            rarity = 1 / np.bincount(labels)[labels]
-            right = [rarity @ (self._shares(*found, k).argmax(axis=1) == labels) for k in _VOTERS]
-            self.n_neighbors_ = _VOTERS[np.argmax(right)]
-        if self.calibrate:
-            context = self._context(*found)
-            self.cue_range_, self.cue_weights_ = context.fit_cues(labels, images)
-            scores = context.log_proba(self.cue_range_, self.cue_weights_)
-            self.temperature_ = fit_temperature(scores, labels, images)
+        if self._calibrates:
+            self._calibrate(rows, grouping, np.ones(rows.shape[0]), sample, scores)
+
+    def check_saved(self) -> None:
+        """Raise ValueError unless the learned arrays fit together: kernels do not check bounds."""
+        super().check_saved()
+        shape = len(self.labels_), self.n_features_in_
+        check_shape(self, self.classes_.shape, "class_prior_")
+        check_shape(self, shape[:1], "labels_", "lengths_", "stretch_")
+        if self.rows_.ndim == 1:
+            self.training_matrix().check_format()
+        else:
+            check_shape(self, shape, "rows_")
+        if self.n_neighbors_ < 1:
+            raise ValueError("no neighbours vote")
+        if not np.isin(self.labels_, np.arange(len(self.classes_))).all():
+            raise ValueError("a training row has no class")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

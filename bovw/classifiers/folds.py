@@ -1,0 +1,95 @@
+"""How training rows are held out: always in whole groups, and evenly from the classes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+_MOST_FOLDS = 20  # each model then lacks a twentieth of the rows, which costs under a point
+_BATCH_ROWS = 512
+_LEAST_SAMPLE = 2000  # held-out rows fix the accuracy to about a point
+_CHEAP_PRODUCTS = 10**11  # multiplications that take a second or two
+
+
+def affordable_rows(products_per_row: int) -> int:
+    """How many rows are worth scoring, if each costs this many multiplications."""
+    return max(_LEAST_SAMPLE, _CHEAP_PRODUCTS // products_per_row)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The group and the class of each training row, both numbered from 0.
+
+    A row is `scorable` if it is in use, and its class still has such a row without its group.
+    """
+
+    groups: np.ndarray
+    labels: np.ndarray
+    scorable: np.ndarray
+
+    @classmethod
+    def of(cls, groups: np.ndarray, labels: np.ndarray, in_use: np.ndarray) -> Self:
+        pairs = np.unique(labels[in_use] * len(labels) + groups[in_use])
+        groups_per_class = np.bincount(pairs // len(labels), minlength=labels.max() + 1)
+        return cls(groups, labels, in_use & (groups_per_class[labels] > 1))
+
+    def subset(self, rows: np.ndarray) -> Self:
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        return self.of(groups, self.labels[rows], self.scorable[rows])
+
+    def turns(self) -> np.ndarray:
+        """For each row, the place of its group in a fixed shuffle of the groups of its class.
+
+        A group of several classes counts for the rarest, which can least afford uneven folds.
+        """
+        rarest_first = np.argsort(np.bincount(self.labels)[self.labels], kind="stable")
+        first = np.unique(self.groups[rarest_first], return_index=True)[1]
+        owners = self.labels[rarest_first[first]]
+        order = np.lexsort((np.random.default_rng(0).permutation(len(owners)), owners))
+        turns = np.empty_like(order)
+        turns[order] = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
+        return turns[self.groups]
+
+    def folds(self) -> np.ndarray:
+        """The fold of each row. Each takes a like part of every class.
+
+        Holding out one group alone would shrink just its own class, which then loses close calls.
+        """
+        return self.turns() % _MOST_FOLDS
+
+    def sample(self, most: int, share: float = 1.0) -> np.ndarray:
+        """About `most` scorable rows, in order: whole groups, from each class in turn.
+
+        No class gives more than this `share` of its groups, rounded up.
+        """
+        turns, counts = self.turns(), np.zeros(self.labels.max() + 1, int)
+        np.maximum.at(counts, self.labels, turns + 1)
+        rows = np.flatnonzero(self.scorable & (turns < share * counts[self.labels]))
+        drawn = rows[np.lexsort((self.groups[rows], turns[rows]))]
+        return np.flatnonzero(self.scorable & np.isin(self.groups, self.groups[drawn[:most]]))
+
+    def batches(self, rows: np.ndarray) -> list[np.ndarray]:
+        """The groups that have one of `rows`, one to a line, stacked with others of their size."""
+        wanted = np.flatnonzero(np.isin(self.groups, self.groups[rows]))
+        order = wanted[np.argsort(self.groups[wanted], kind="stable")]
+        sizes = np.bincount(self.groups)[self.groups[order]]
+        stacks = [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+        return [
+            batch
+            for stack in stacks
+            for batch in np.array_split(stack, min(len(stack), stack.size // _BATCH_ROWS + 1))
+        ]
+
+
+def sample_shares(labels: np.ndarray, weights: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """Weights for the rows of `sample`, with a sum of 1, that give each class its full weight."""
+    own = labels[sample]
+    whole, sampled = np.bincount(labels, weights), np.bincount(own, weights[sample])
+    shares = weights[sample] * whole[own] / sampled[own]
+    return shares / shares.sum()
+
+
+def effective_count(groups: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """How many equal, independent examples these rows are worth (Kish, 1965)."""
+    totals = np.bincount(groups, weights).astype(float)
+    return float(totals.sum() ** 2 / (totals @ totals)) if len(groups) else 0.0

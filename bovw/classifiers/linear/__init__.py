@@ -1,0 +1,5 @@
+"""The linear classifier and its solvers."""
+
+from bovw.classifiers.linear.classifier import LinearClassifier
+
+__all__ = ["LinearClassifier"]
