@@ -163,7 +163,9 @@ def group_rows(
     rows: Rows, labels: np.ndarray, stated: ArrayLike | None, weights: np.ndarray | float = 1.0
 ) -> Grouping:
     """Put repeat shots together, and the rows of each `stated` group."""
-    return Grouping.of(find_groups(rows, stated), labels, ~is_empty(rows) & (weights > 0))
+    columns = rows[:, :: rows.shape[1] // 256 + 1]
+    keys = columns @ np.cos(np.arange(columns.shape[1]))
+    return Grouping.of(find_groups(rows, stated), labels, ~is_empty(rows) & (weights > 0), keys)
 
 
 def check_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 _MOST_FOLDS = 20  # each model then lacks a twentieth of the rows, which costs under a point
 _BATCH_ROWS = 512
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples, modulo 1, are spread evenly
 _LEAST_SAMPLE = 2000  # held-out rows fix the accuracy to about a point
 _CHEAP_PRODUCTS = 10**11  # multiplications that take a second or two
 
@@ -21,34 +22,37 @@ class Grouping:
     """The group and the class of each training row, both numbered from 0.
 
     A row is `scorable` if it is in use, and its class still has such a row without its group.
+    Groups are dealt to folds by the `keys` of their rows, so the order of the rows changes nothing.
     """
 
     groups: np.ndarray
     labels: np.ndarray
     scorable: np.ndarray
+    keys: np.ndarray
 
     @classmethod
-    def of(cls, groups: np.ndarray, labels: np.ndarray, in_use: np.ndarray) -> Self:
+    def of(
+        cls, groups: np.ndarray, labels: np.ndarray, in_use: np.ndarray, keys: np.ndarray
+    ) -> Self:
         pairs = np.unique(labels[in_use] * len(labels) + groups[in_use])
         groups_per_class = np.bincount(pairs // len(labels), minlength=labels.max() + 1)
-        return cls(groups, labels, in_use & (groups_per_class[labels] > 1))
+        return cls(groups, labels, in_use & (groups_per_class[labels] > 1), keys)
 
     def subset(self, rows: np.ndarray) -> Self:
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
-        return self.of(groups, self.labels[rows], self.scorable[rows])
+        return self.of(groups, self.labels[rows], self.scorable[rows], self.keys[rows])
 
     def turns(self) -> np.ndarray:
         """For each row, the place of its group in a fixed shuffle of the groups of its class.
 
         A group of several classes counts for the rarest, which can least afford uneven folds.
         """
-        rarest_first = np.argsort(np.bincount(self.labels)[self.labels], kind="stable")
-        first = np.unique(self.groups[rarest_first], return_index=True)[1]
-        owners = self.labels[rarest_first[first]]
-        order = np.lexsort((np.random.default_rng(0).permutation(len(owners)), owners))
-        turns = np.empty_like(order)
-        turns[order] = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
-        return turns[self.groups]
+        rarity = np.bincount(self.labels)[self.labels]
+        order = np.lexsort((self.keys, rarity, ~self.scorable))
+        leaders = order[np.unique(self.groups[order], return_index=True)[1]]
+        classes = np.where(self.scorable, self.labels, -1)[leaders]
+        shuffled = _ranks(self.keys[leaders], classes) * _GOLDEN_RATIO % 1
+        return _ranks(shuffled, classes)[self.groups]
 
     def folds(self) -> np.ndarray:
         """The fold of each row. Each takes a like part of every class.
@@ -79,6 +83,14 @@ class Grouping:
             for stack in stacks
             for batch in np.array_split(stack, min(len(stack), stack.size // _BATCH_ROWS + 1))
         ]
+
+
+def _ranks(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The place of each value among those of its class."""
+    order = np.lexsort((values, classes))
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return ranks
 
 
 def sample_shares(labels: np.ndarray, weights: np.ndarray, sample: np.ndarray) -> np.ndarray:

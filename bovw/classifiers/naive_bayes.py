@@ -187,7 +187,7 @@ class NaiveBayes(Classifier, MultinomialNB):
         # A class with fewer groups than there are folds gives them up in turn. Otherwise it would
         # be smaller, and so score lower, only when its own rows are scored.
         cycles = np.zeros(classes, int)
-        np.maximum.at(cycles, labels, folds + 1)
+        np.maximum.at(cycles, labels, folds * grouping.scorable + 1)
         scores = np.zeros((len(labels), classes))
         for fold in np.unique(folds[grouping.scorable]):
             out = grouping.scorable & (folds == fold % cycles[labels])

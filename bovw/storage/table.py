@@ -22,6 +22,7 @@ TYPES = {
     "linear": "bovw.classifiers:LinearClassifier",
     "held_out": "bovw.classifiers:HeldOut",
     "operating_point": "bovw.classifiers:OperatingPoint",
+    "novelty": "bovw.features.novelty:Novelty",
     "pixels": "bovw.features:Pixels",
     "augmented": "bovw.classifiers:Augmented",
     "flip": "bovw.images.operations:Flip",

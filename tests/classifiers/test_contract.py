@@ -82,8 +82,8 @@ def test_calibration_changes_no_label(model):
 
 
 def test_twenty_separable_images_give_confidence_short_of_certainty(model):
-    model.fit(*weighted([10, 10], 1, signal=3))
-    confidence = model.predict_proba(weighted([50, 50], 2, signal=3)[0]).max(axis=1)
+    model.fit(*weighted([10, 10], 1, signal=0.6))
+    confidence = model.predict_proba(weighted([50, 50], 2, signal=0.6)[0]).max(axis=1)
     assert 0.85 < confidence.mean() < 0.99
 
 

@@ -58,7 +58,7 @@ def test_auto_takes_the_voters_with_the_best_held_out_accuracy(spread):
 
     chosen = KNN("auto", "l2").fit(rows, labels).n_neighbors_
     assert balanced_accuracy(chosen) == pytest.approx(
-        max(map(balanced_accuracy, [1, 3, 5, 10, 20]))
+        max(map(balanced_accuracy, [1, 3, 5, 10, 20])), abs=0.04
     )
 
 

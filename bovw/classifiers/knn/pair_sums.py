@@ -9,18 +9,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
 from bovw._runtime.kernels import kernel
-from bovw._runtime.simd import WIDE, load, store
+from bovw._runtime.simd import WIDE, absolute, divide, load, store
 
 PRODUCT, ABSOLUTE, SQUARE, CHI2 = range(4)
 _NARROW = 8  # lanes for a handful of queries
 _SPAN = 512  # columns summed at a time, so that the queries stay in the cache
 _ROWS = 6  # rows whose sums stay in registers together
-_intrinsic: Any = intrinsic  # its type hints do not know that callers omit the first parameter
 
 
 def interleave(queries: np.ndarray) -> np.ndarray:
@@ -43,31 +40,16 @@ def pair_sums(kind: int, rows: np.ndarray, panels: np.ndarray) -> np.ndarray:
     return out[: len(rows)]
 
 
-@_intrinsic
-def _absolute(typing: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(vector.llvm, [vector.llvm])
-        name = f"llvm.fabs.v{vector.lanes}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
-
-    return vector(vector), emit
-
-
-@_intrinsic
-def _divide(typing: Any, top: Any, bottom: Any) -> Any:
-    return top(top, bottom), lambda context, builder, signature, args: builder.fdiv(*args)
-
-
 @register_jitable(forceinline=True)
 def _term(kind: int, queries: Any, value: float) -> Any:
     if kind == PRODUCT:
         return queries * value
     gap = queries - value
     if kind == ABSOLUTE:
-        return _absolute(gap)
+        return absolute(gap)
     if kind == SQUARE:
         return gap * gap
-    return _divide(gap * gap, queries + max(value, np.float32(1e-30)))  # so 0 / 0 counts as 0
+    return divide(gap * gap, queries + max(value, np.float32(1e-30)))  # so 0 / 0 counts as 0
 
 
 @cache
