@@ -21,10 +21,10 @@ from benchmarks.harness import table, timed
 from benchmarks.peers import on_all_cores
 from bovw import ImageIndex
 from bovw.datasets import find_images
-from bovw.retrieval.index import best_of
 from bovw.retrieval.inverted import InvertedFile
 from bovw.retrieval.layout import starts_of
-from bovw.retrieval.signatures import KEYPOINT, Signature, encode, pack_patches
+from bovw.retrieval.ranking import best_of
+from bovw.retrieval.signatures import KEYPOINT, Signature, encode_query, pack_patches
 
 PEER_WORDS = 10_000
 SYNTHETIC_IMAGES = 100_000
@@ -138,7 +138,7 @@ def scoring_table(index: ImageIndex, paths: list[str]) -> str:
     real = index.contents_
     postings = synthetic_postings(real.postings, SYNTHETIC_IMAGES)
     described = index.extractor_.transform(paths)
-    queries = [encode(real.quantiser, pack_patches(f), query=True).signature for f in described]
+    queries = [encode_query(real.quantiser, pack_patches(f)).signature for f in described]
     methods = {
         "bovw, match kernel": lambda query: best_of(postings.scores(query, "asmk"), 10),
         "bovw, TF-IDF": lambda query: best_of(postings.scores(query, "tfidf"), 10),

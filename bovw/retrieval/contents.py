@@ -7,15 +7,16 @@ A small collection supports only a small vocabulary. Until the vocabulary is lar
 descriptors are kept, and it is learned again from them each time the collection has doubled.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import compress
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from itertools import chain, compress
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bovw._errors import BovwError
+from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw.features import Extractor
 from bovw.retrieval.entries import Entry, stamped
@@ -28,14 +29,17 @@ from bovw.retrieval.signatures import (
     Encoded,
     as_bytes,
     descriptors_of,
-    encode,
+    encode_images,
     pack_patches,
 )
 
-_PATCHES_A_WORD = 20
+T = TypeVar("T")
+
+_PATCHES_PER_WORD = 20
 _ENOUGH_WORDS = 2**14  # a vocabulary of this size is final
-_READ_AHEAD = MAX_WORDS * _PATCHES_A_WORD  # patches that are held while the vocabulary is learned
+_READ_AHEAD = MAX_WORDS * _PATCHES_PER_WORD  # patches held while the vocabulary is learned
 _SAMPLE = 2**19  # of which it is learned from this many
+_PATCHES_PER_BATCH, _LARGEST_BATCH = 4096, 64  # small images are encoded several at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +70,14 @@ class Contents:
     def keypoints_of(self, image: int) -> np.ndarray:
         return self.keypoints[image].ravel().view(KEYPOINT)
 
+    @cached_property
+    def positions_by_path(self) -> dict[str | None, list[int]]:
+        """One file may be held under several ids."""
+        positions: dict[str | None, list[int]] = {}
+        for position, entry in enumerate(self.entries):
+            positions.setdefault(entry.path, []).append(position)
+        return positions
+
     def changed(
         self,
         kept: np.ndarray,
@@ -92,6 +104,8 @@ class Pending(NamedTuple):
 
 @dataclass(frozen=True)
 class Builder:
+    """Reads new images into `Contents`, and learns the vocabulary when that is due."""
+
     extractor: Extractor
     max_words: int
     rng: np.random.Generator
@@ -101,25 +115,25 @@ class Builder:
     def extend(self, old: Contents | None, kept: np.ndarray, new: list[Pending]) -> Contents:
         """The `kept` images of `old`, and the `new` ones. Each of those is read once."""
         if old is not None and old.patches is None:
-            return self._take_in(old, kept, new)
+            return self._insert(old, kept, new)
         new = self._read_ahead(new)
         everything = _as_pending(old, kept) + new
         runs = [item.patches for item in everything if item.patches is not None]
         _check_widths(runs)
-        n_words = min(self.max_words, max(1, sum(map(len, runs)) // _PATCHES_A_WORD))
+        n_words = min(self.max_words, max(1, sum(map(len, runs)) // _PATCHES_PER_WORD))
         final = n_words >= min(self.max_words, _ENOUGH_WORDS)
         if old is not None and not final and n_words < 2 * old.quantiser.n_words:
-            return self._take_in(old, kept, new)
+            return self._insert(old, kept, new)
         quantiser = learn_quantiser(self._sample(runs), n_words, self.rng, self.n_jobs)
-        return self._take_in(Contents.empty(quantiser, final=final), np.zeros(0, bool), everything)
+        return self._insert(Contents.empty(quantiser, final=final), np.zeros(0, bool), everything)
 
     def _read_ahead(self, items: list[Pending]) -> list[Pending]:
         """Read as many as memory allows, in random order so that they stand for all."""
         items, room = list(items), _READ_AHEAD
         order = self.rng.permutation(len(items)).tolist()
-        read = self._map(
-            partial(_read, self.extractor), [items[i] for i in order], "Reading images"
-        )
+        shuffled = [items[i] for i in order]
+        read = map_images(partial(_read, self.extractor), shuffled, self.n_jobs)
+        read = self._track(read, len(items), "Reading images")
         for count, item in enumerate(read):
             items[order[count]] = item
             if (room := room - len(item.patches)) <= 0:
@@ -136,13 +150,23 @@ class Builder:
         patches = patches[self.rng.permutation(len(patches))[:_SAMPLE]]
         return descriptors_of(patches)
 
-    def _take_in(self, base: Contents, kept: np.ndarray, items: list[Pending]) -> Contents:
+    def _insert(self, base: Contents, kept: np.ndarray, items: list[Pending]) -> Contents:
         task = partial(_encode, self.extractor, base.quantiser)
-        added = list(self._map(task, items, "Indexing images"))
+        size = _batch_size(base, items)
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
+        encoded = chain.from_iterable(map_images(task, batches, self.n_jobs))
+        added = list(self._track(encoded, len(items), "Indexing images"))
         return base.changed(kept, added, [item.patches for item in items])
 
-    def _map(self, task: Any, items: list[Pending], caption: str) -> Any:
-        return map_images(task, items, self.n_jobs, caption if self.verbose and items else None)
+    def _track(self, results: Iterator[T], total: int, caption: str) -> Iterator[T]:
+        return track(results, total, caption if self.verbose and total else None)
+
+
+def _batch_size(base: Contents, items: list[Pending]) -> int:
+    """Judged by the images that have been read so far."""
+    lengths = [len(item.patches) for item in items if item.patches is not None]
+    patches_per_image = np.mean(lengths or np.diff(base.keypoints.starts).tolist() or [np.inf])
+    return int(np.clip(_PATCHES_PER_BATCH / (patches_per_image + 1), 1, _LARGEST_BATCH))
 
 
 def _as_pending(contents: Contents | None, kept: np.ndarray) -> list[Pending]:
@@ -166,6 +190,9 @@ def _read(extractor: Extractor, item: Pending) -> Pending:
     return Pending(entry._replace(size=(width, height)), None, pack_patches(features))
 
 
-def _encode(extractor: Extractor, quantiser: Quantiser, item: Pending) -> tuple[Entry, Encoded]:
-    item = _read(extractor, item)
-    return item.entry, encode(quantiser, item.patches)
+def _encode(
+    extractor: Extractor, quantiser: Quantiser, batch: list[Pending]
+) -> list[tuple[Entry, Encoded]]:
+    batch = [_read(extractor, item) for item in batch]
+    encoded = encode_images(quantiser, [item.patches for item in batch])
+    return list(zip((item.entry for item in batch), encoded, strict=True))

@@ -1,7 +1,9 @@
 """What names an image in the index, and what tells whether its file has changed."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,14 +29,20 @@ class Entry(NamedTuple):
     mount: str | None = None
 
 
-def absolute(path: FilePath) -> str:
+def absolute(path: FilePath, real_folder: Callable[[str], str] = os.path.realpath) -> str:
     """The one name of a file, from any folder. A link to a file counts as a file of its own."""
     folder, name = os.path.split(os.fsdecode(path))
-    return str(Path(os.path.realpath(folder), name))
+    return os.path.join(real_folder(folder), name)  # noqa: PTH118
+
+
+def absolute_paths(paths: Iterable[FilePath]) -> list[str]:
+    """`absolute` of each, with one look at the disk for each folder."""
+    real_folder = cache(os.path.realpath)
+    return [absolute(path, real_folder) for path in paths]
 
 
 def stamp_of(path: str) -> str | None:
-    """Changes whenever the file does, even if its date is put back. None if it is out of reach."""
+    """The file's size and times. None if it is out of reach."""
     try:
         status = Path(path).stat()
     except OSError:
@@ -42,17 +50,38 @@ def stamp_of(path: str) -> str | None:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def mount_of(path: str) -> str:
-    """The folder at which the file's disk is mounted."""
-    return str(next(filter(os.path.ismount, Path(os.path.realpath(path)).parents), ""))
+def stamps_are_reliable() -> bool:
+    """Whether a stamp changes with the file, even if its size stays and its date is put back.
+
+    On Windows it does not: `st_ctime` is the time of creation there, not of the last change.
+    """
+    return sys.platform != "win32"
+
+
+def mounts_of(paths: Iterable[str]) -> list[str]:
+    """The folder at which the disk of each of these `absolute` files is mounted."""
+
+    @cache
+    def mount(folder: str) -> str:
+        return str(next(filter(os.path.ismount, [Path(folder), *Path(folder).parents]), ""))
+
+    targets = (os.path.realpath(path) if os.path.islink(path) else path for path in paths)  # noqa: PTH114
+    return [mount(os.path.dirname(target)) for target in targets]  # noqa: PTH120
+
+
+def with_mounts(entries: Iterable[Entry]) -> list[Entry]:
+    """`entries`, with the present mount of each that is a file."""
+    entries = list(entries)
+    mounts = iter(mounts_of(entry.path for entry in entries if entry.path))
+    return [entry._replace(mount=next(mounts)) if entry.path else entry for entry in entries]
 
 
 def stamped(entry: Entry) -> Entry:
-    """`entry` with the present state of its file, if it has one."""
+    """`entry` with the present stamp and digest of its file, if it has one."""
     if entry.path is None:
         return entry
     stamp = stamp_of(entry.path)  # first, so that a change while it is read shows next time
-    return entry._replace(stamp=stamp, digest=content_hash(entry.path), mount=mount_of(entry.path))
+    return entry._replace(stamp=stamp, digest=content_hash(entry.path))
 
 
 def as_ids(ids: Iterable[Any]) -> list[Id]:
@@ -73,13 +102,16 @@ def name_images(
     images: Sequence[Any], ids: Iterable[Any] | None, known: Collection[Entry], next_number: int
 ) -> dict[int, Entry]:
     """An entry by position in `images`. A file that is listed twice gets one."""
-    paths = [absolute(image) if isinstance(image, FilePath) else None for image in images]
+    files = iter(absolute_paths(image for image in images if isinstance(image, FilePath)))
+    paths = [next(files) if isinstance(image, FilePath) else None for image in images]
     if ids is not None:
         names = _given_ids(ids, len(images))
     else:
         names = _default_ids(images, paths, known, next_number)
     first = {name: position for position, name in reversed(list(enumerate(names)))}
-    return {p: Entry(names[p], path=paths[p]) for p in sorted(first.values())}
+    positions = sorted(first.values())
+    entries = with_mounts(Entry(names[p], path=paths[p]) for p in positions)
+    return dict(zip(positions, entries, strict=True))
 
 
 def _given_ids(ids: Iterable[Any], count: int) -> list[Id]:

@@ -1,8 +1,9 @@
 """The searchable collection."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,71 +14,64 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_images, serial_libraries
+from bovw._saved import Saved
 from bovw.features import SIFT, Extractor
 from bovw.images import as_images, check_files
 from bovw.images.formats import FilePath
 from bovw.retrieval.contents import Builder, Contents, Pending
-from bovw.retrieval.entries import Entry, Id, name_images, positions_of
+from bovw.retrieval.entries import Id, name_images, positions_of
 from bovw.retrieval.inverted import SCORINGS
+from bovw.retrieval.layout import require
 from bovw.retrieval.quantiser import MAX_WORDS
-from bovw.retrieval.regions import Region, crop
-from bovw.retrieval.signatures import encode, pack_patches
+from bovw.retrieval.ranking import Match, Ranker
+from bovw.retrieval.regions import Region
+from bovw.retrieval.relocation import relocated
 from bovw.retrieval.updates import Changes, compare
-from bovw.retrieval.verification import NO_GEOMETRY, Geometry, Outline, verify
-
-
-@dataclass(frozen=True)
-class Match:
-    """One result of a search.
-
-    Attributes
-    ----------
-    id : str or int
-    score : float
-        What results are ordered by: `similarity`, plus `inliers` if the match is verified.
-    similarity : float
-        From 0 to 1, by words alone.
-    verified : bool
-        Whether enough keypoints agree on one geometry to call this the same thing.
-    inliers : int
-        How many do. 0 beyond the shortlist.
-    outline : four (x, y) pairs, or None unless verified
-        Where the query's corners fall in this image's pixels, clockwise from its top left.
-    path : str or None
-        The absolute path, if the image came from a file.
-    """
-
-    id: Id
-    score: float
-    similarity: float
-    verified: bool
-    inliers: int
-    outline: Outline | None
-    path: str | None
 
 
 class ImageIndex(BaseEstimator):
     """Finds the images of a collection that show the same object or place as a query.
 
+    Images are ranked by the visual words that they share with the query, and the best are then
+    verified by geometry. Any thread may search or change an index; changes take turns, and one
+    that fails leaves the index as it was.
+
     Parameters
     ----------
-    extractor : Extractor or None
-        None means SIFT with a low contrast threshold, so that dark photos get keypoints too.
-    n_words : int
+    extractor : Extractor or None, default=None
+        None means `SIFT(contrast_threshold=0.005, min_size=160, max_zoom=2)`. The low threshold
+        finds keypoints in dark photos too.
+    n_words : int, default=65536
         The most words to learn, up to 65,536. A small collection gets fewer, and more as it grows.
-    scoring : "asmk" or "tfidf"
-        The aggregated selective match kernel, or the cosine of TF-IDF rows.
-    shortlist : int
-        How many of the best-scoring images are verified; at least `k` are. 0 verifies none.
-    min_inliers : int
-        The keypoints that must agree for a match to be verified, and so to move up.
-    random_state : int or None
-    n_jobs : int or None
-        Threads; None uses every core.
-    verbose : bool
-        Show progress bars.
+    scoring : {"asmk", "tfidf"}, default="asmk"
+        The aggregated selective match kernel [2]_, or the cosine of TF-IDF rows [1]_, which is
+        quicker and less accurate. This and the next two can be changed without fitting again.
+    shortlist : int, default=20
+        How many of the most similar images are verified; at least `k` are. 0 verifies none.
+    min_inliers : int, default=10
+        How many keypoints must agree for a match to be verified, and so to move up.
+    random_state : int or None, default=0
+        The seed for learning the vocabulary.
+    n_jobs : int or None, default=None
+        The number of threads. None uses every core.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
-    `scoring`, `shortlist` and `min_inliers` can be changed without fitting again.
+    Attributes
+    ----------
+    ids_ : list of str or int
+        The ids of the indexed images, in the order in which they were added.
+    n_words_ : int
+        The present size of the vocabulary.
+    extractor_ : Extractor
+        The extractor in use.
+
+    References
+    ----------
+    .. [1] Sivic and Zisserman, "Video Google: a text retrieval approach to object matching in
+       videos", ICCV 2003.
+    .. [2] Tolias, Avrithis and Jégou, "To aggregate or not to aggregate: selective match kernels
+       for image search", ICCV 2013.
 
     Examples
     --------
@@ -88,6 +82,8 @@ class ImageIndex(BaseEstimator):
     >>> best.id, best.verified
     ('temple', True)
     """
+
+    saved = Saved(learned=("extractor_", "contents_", "next_number_"), optional=("folder_",))
 
     def __init__(
         self,
@@ -124,27 +120,34 @@ class ImageIndex(BaseEstimator):
         return len(self.contents_.entries) if hasattr(self, "contents_") else 0
 
     def fit(self, images: Any, y: None = None, *, ids: Iterable[Any] | None = None) -> Self:
-        """Start afresh with `images`. See `add` for `ids`."""
+        """Start afresh with `images`. The arguments are those of `add`."""
         if y is not None:
             raise BovwError("An index takes no labels. To name the images, pass ids=[...].")
-        self._change(None, [], as_images(images), ids)
+        with self._lock:
+            self._change(None, [], as_images(images), ids)
         return self
 
     def add(self, images: Any, ids: Iterable[Any] | None = None) -> Self:
         """Take in more images. One whose id is in the index already replaces the old one.
 
-        Without `ids`, a file's id is its path as given, and any other image gets a number: its
-        position among all the images that were ever added.
+        Parameters
+        ----------
+        images : sequence of paths, arrays or Pillow images
+        ids : sequence of str or int, optional
+            By default, a file's id is its path as given, and any other image gets a number: its
+            position among all the images that were ever added.
         """
-        self._change(getattr(self, "contents_", None), [], as_images(images), ids)
+        with self._lock:
+            self._change(getattr(self, "contents_", None), [], as_images(images), ids)
         return self
 
     def remove(self, ids: Iterable[Any]) -> Self:
         """Forget the images with these ids. If one is unknown, nothing is removed."""
         check_is_fitted(self)
-        kept = np.ones(len(self.contents_.entries), bool)
-        kept[positions_of(ids, self.contents_.entries)] = False
-        self.contents_: Contents = self.contents_.changed(kept)
+        with self._lock:
+            kept = np.ones(len(self.contents_.entries), bool)
+            kept[positions_of(ids, self.contents_.entries)] = False
+            self.contents_: Contents = self.contents_.changed(kept)
         return self
 
     def update(
@@ -154,39 +157,64 @@ class ImageIndex(BaseEstimator):
         prune: bool = False,
         skip_unreadable: bool = False,
     ) -> Changes:
-        """Take in the new and changed images of folders, files or manifests; drop deleted ones.
+        """Take in new and changed files, and drop deleted ones.
 
-        A missing file whose disk or folder may only be away stays in the index, unless `prune`.
+        Parameters
+        ----------
+        sources : path or iterable of paths
+            Folders, image files or manifests.
+        prune : bool, default=False
+            Also drop a missing file whose disk or folder may only be away.
+        skip_unreadable : bool, default=False
+            Leave out a file that cannot be read, rather than raise.
+
+        Returns
+        -------
+        Changes
         """
-        old = getattr(self, "contents_", None)
-        changes, entries = compare(
-            old.entries if old else [],
-            [sources] if isinstance(sources, FilePath) else list(sources),
-            prune=prune,
-            skip_unreadable=skip_unreadable,
-            n_jobs=self.n_jobs,
-        )
-        if old is None and not changes.added:
-            raise BovwError(f"None of the images can be read. {min(changes.skipped.values())}")
-        old = old and replace(old, entries=entries)
-        if old and not (changes.added or changes.changed or changes.removed):
-            self.contents_ = old
-        else:
-            self._change(old, changes.removed, changes.changed + changes.added, None)
+        with self._lock:
+            old = getattr(self, "contents_", None)
+            changes, entries = compare(
+                old.entries if old else [],
+                [sources] if isinstance(sources, FilePath) else list(sources),
+                prune=prune,
+                skip_unreadable=skip_unreadable,
+                n_jobs=self.n_jobs,
+            )
+            if old is None and not changes.added:
+                raise BovwError(f"None of the images can be read. {min(changes.skipped.values())}")
+            old = old and replace(old, entries=entries)
+            if old and not (changes.added or changes.changed or changes.removed):
+                self.contents_ = old
+            else:
+                self._change(old, changes.removed, changes.changed + changes.added, None)
         return changes
 
     def search(
-        self, images: Any, k: int = 10, *, region: Region | None = None
+        self, images: Any, k: int = 10, *, region: Region | None = None, exclude_self: bool = False
     ) -> list[list[Match]]:
-        """For each query, its `k` best matches: the verified ones first, then the most similar.
+        """Find the best matches of each query.
 
-        Images with no similarity at all are left out. `region` is (left, top, right, bottom) in
-        the pixels of each query, and limits it to that part.
+        Parameters
+        ----------
+        images : sequence of paths, arrays or Pillow images
+        k : int, default=10
+            The most matches for each query.
+        region : (left, top, right, bottom), optional
+            Search for this part of each query, in its pixels.
+        exclude_self : bool, default=False
+            Leave a query that is in the index out of its own results. Its copies remain.
+
+        Returns
+        -------
+        list of lists of Match
+            The verified matches come first, then the most similar. Images with no similarity at
+            all are left out.
         """
-        return list(self.iter_search(images, k, region=region))
+        return list(self.iter_search(images, k, region=region, exclude_self=exclude_self))
 
     def iter_search(
-        self, images: Any, k: int = 10, *, region: Region | None = None
+        self, images: Any, k: int = 10, *, region: Region | None = None, exclude_self: bool = False
     ) -> Iterator[list[Match]]:
         """The results of `search`, each as soon as it is ready."""
         check_is_fitted(self)
@@ -194,34 +222,41 @@ class ImageIndex(BaseEstimator):
         check_count("k", k)
         images = as_images(images)
         check_files(images)
-        task = partial(self._search_one, self.contents_, k, region)
+        settings = self.scoring, self.shortlist, self.min_inliers, self.n_jobs
+        ranker = Ranker(self.extractor_, self.contents_, k, region, exclude_self, *settings)
         if len(images) == 1:  # the threads are then free to share out its scoring
             with serial_libraries:
-                return iter([task(images[0])])
-        return map_images(task, images, self.n_jobs, "Searching" if self.verbose else None)
+                return iter([ranker.rank(images[0])])
+        return map_images(ranker.rank, images, self.n_jobs, "Searching" if self.verbose else None)
 
-    def _search_one(
-        self, contents: Contents, k: int, region: Region | None, image: Any
-    ) -> list[Match]:
-        if region is not None:
-            image = crop(image, region, self.extractor_.max_side)
-        features = self.extractor_.describe(image)
-        signature, keypoints = encode(contents.quantiser, pack_patches(features), query=True)
-        scores = contents.postings.scores(signature, self.scoring, self.n_jobs)
-        matches = []
-        for found in best_of(scores, max(k, self.shortlist)):
-            entry, geometry = contents.entries[found], NO_GEOMETRY
-            if self.shortlist:
-                theirs = contents.keypoints_of(found)
-                geometry = verify(keypoints, features.image_size, theirs, entry.size)
-            matches.append(self._match(entry, float(scores[found]), geometry))
-        return sorted(matches, key=lambda match: -match.score)[:k]
+    def check_saved(self) -> None:
+        """Called by `bovw.load`. The contents check themselves when they are built."""
+        require(isinstance(self.extractor_, Extractor) and isinstance(self.contents_, Contents))
+        require(isinstance(self.next_number_, int))
 
-    def _match(self, entry: Entry, similarity: float, geometry: Geometry) -> Match:
-        verified = bool(geometry.inliers >= self.min_inliers)
-        score = similarity + verified * geometry.inliers
-        outline = geometry.outline if verified else None
-        return Match(entry.id, score, similarity, verified, geometry.inliers, outline, entry.path)
+    def before_saving(self, folder: str) -> Self:
+        """What `bovw.save` writes to a file in `folder`: a copy that knows where it is."""
+        with self._lock:
+            index = copy(self)
+        if hasattr(index, "contents_"):
+            has_files = any(entry.path for entry in index.contents_.entries)
+            index.folder_ = folder if has_files else None
+        return index
+
+    def after_loading(self, folder: str) -> None:
+        """Called by `bovw.load`, to follow photos that came to `folder` with the index."""
+        self.folder_: str | None = getattr(self, "folder_", None)
+        if self.folder_ != folder:
+            entries = relocated(self.contents_.entries, self.folder_, folder)
+            self.contents_ = replace(self.contents_, entries=entries)
+
+    @property
+    def _lock(self) -> Any:
+        # Made on first use, since a scikit-learn constructor only stores its parameters.
+        return vars(self).setdefault("_mutex", threading.RLock())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_mutex"}
 
     def _change(
         self, old: Contents | None, removed: list[str], images: Sequence[Any], ids: Any
@@ -243,7 +278,7 @@ class ImageIndex(BaseEstimator):
 
     def _new_extractor(self) -> Extractor:
         if self.extractor is None:
-            return SIFT(contrast_threshold=0.005, min_size=160)
+            return SIFT(contrast_threshold=0.005, min_size=160, max_zoom=2)
         if not isinstance(self.extractor, Extractor):
             raise BovwError(f"extractor must be one such as SIFT(), not {self.extractor!r:.60}.")
         return clone(self.extractor).fit(None)
@@ -262,10 +297,3 @@ class ImageIndex(BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.input_tags.string = True
         return tags
-
-
-def best_of(scores: np.ndarray, count: int) -> list[int]:
-    """The positions of the `count` highest scores above 0, best first, ties in order."""
-    cut = np.partition(scores, -count)[-count] if count < len(scores) else 0
-    chosen = np.flatnonzero((scores >= cut) & (scores > 0))
-    return chosen[np.argsort(-scores[chosen], kind="stable")[:count]].tolist()

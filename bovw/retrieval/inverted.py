@@ -24,7 +24,7 @@ from bovw.retrieval.signatures import Signature
 SCORINGS = ("asmk", "tfidf")
 
 _SELECTIVITY = (np.maximum(1 - 2 * np.arange(CODE_BITS + 1) / CODE_BITS, 0) ** 3).astype(np.float32)
-_POSTINGS_A_TASK = 2**21
+_POSTINGS_PER_TASK = 2**21
 _CODE = np.dtype("V16")  # one item, which NumPy moves much faster than a row of two
 
 
@@ -37,7 +37,7 @@ class InvertedFile:
     images: np.ndarray
     counts: np.ndarray
     codes: np.ndarray
-    _scales: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+    _norm_cache: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_array(self.images, np.uint32, None)
@@ -88,21 +88,21 @@ class InvertedFile:
             _add_votes(postings, spans[part], query.codes[part], weights[part], by_codes, sums)
             return sums
 
-        n_tasks = 1 + int(np.diff(spans).sum()) // _POSTINGS_A_TASK
+        n_tasks = 1 + int(np.diff(spans).sum()) // _POSTINGS_PER_TASK
         sums = sum(map_blocks(add_up, len(spans), -(-len(spans) // n_tasks), n_jobs))
-        return np.minimum(sums * self._scale(scoring) / np.sqrt(own_score), 1, dtype=np.float32)
+        return np.minimum(sums * self._inverse_norms(scoring) / np.sqrt(own_score), 1, dtype=np.float32)
 
     @cached_property
     def _idf(self) -> np.ndarray:
         return np.log((self.n_images + 1) / np.maximum(np.diff(self.starts), 1)).astype(np.float32)
 
-    def _scale(self, scoring: str) -> np.ndarray:
+    def _inverse_norms(self, scoring: str) -> np.ndarray:
         """One over the root of each image's score against itself."""
-        if scoring not in self._scales:
+        if scoring not in self._norm_cache:
             own = np.zeros(self.n_images)
-            _add_own(self.starts, self.images, self.counts, self._idf, scoring == "asmk", own)
-            self._scales[scoring] = (1 / np.sqrt(np.where(own > 0, own, 1))).astype(np.float32)
-        return self._scales[scoring]
+            _add_self_scores(self.starts, self.images, self.counts, self._idf, scoring == "asmk", own)
+            self._norm_cache[scoring] = (1 / np.sqrt(np.where(own > 0, own, 1))).astype(np.float32)
+        return self._norm_cache[scoring]
 
 
 _Postings = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -143,7 +143,7 @@ def _add_votes(
 
 
 @kernel
-def _add_own(
+def _add_self_scores(
     starts: np.ndarray,
     images: np.ndarray,
     counts: np.ndarray,

@@ -23,7 +23,7 @@ MAX_WORDS = 2**16  # a word is stored in two bytes
 
 _WHITEN = 0.5
 _PROJECTION_SAMPLE = 30_000
-_POINTS_A_CELL = 200
+_POINTS_PER_CELL = 200
 _CELL_PASSES, _WORD_PASSES = 6, 2
 _BLOCK = 4096
 
@@ -66,7 +66,7 @@ class Quantiser:
                 f"This index holds descriptors of {len(self.mean)} values, but these have "
                 f"{descriptors.shape[1]}. Pass the images themselves."
             )
-        return _on_sphere(self._turn(descriptors - self.mean))
+        return _unit_length(self._projection(descriptors - self.mean))
 
     def assign(self, points: np.ndarray, count: int, probes: int) -> np.ndarray:
         """Each point's `count` nearest words in its `probes` nearest cells, nearest first.
@@ -88,7 +88,7 @@ class Quantiser:
         return np.take_along_axis(words.reshape(shape), order, axis=1)
 
     @cached_property
-    def _turn(self) -> Affine:
+    def _projection(self) -> Affine:
         return Affine(self.axes, np.zeros(CODE_BITS))
 
     @cached_property
@@ -105,17 +105,19 @@ def learn_quantiser(
 ) -> Quantiser:
     """Cluster float32 `descriptors`, which must be in random order, into `n_words` words."""
     mean, axes = _learn_axes(descriptors[:_PROJECTION_SAMPLE], rng)
-    turn = Affine(axes, np.zeros(CODE_BITS))
+    projection = Affine(axes, np.zeros(CODE_BITS))
 
     def points(rows: slice | np.ndarray) -> np.ndarray:  # made as needed, to spare a second copy
-        return _on_sphere(turn(descriptors[rows] - mean))
+        return _unit_length(projection(descriptors[rows] - mean))
 
     n_cells = max(1, isqrt(n_words) // 2)
-    few = points(slice(n_cells * _POINTS_A_CELL))
+    few = points(slice(n_cells * _POINTS_PER_CELL))
     cells = lloyd(few, few[:n_cells], _CELL_PASSES, n_jobs)
     nearness = Affine.nearness(cells)
-    homes = map_blocks(lambda rows: nearness.top(points(rows))[0], len(descriptors), _BLOCK, n_jobs)
-    members = _members(np.concatenate(homes)[:, 0], n_cells)
+    nearest = map_blocks(
+        lambda rows: nearness.top(points(rows))[0], len(descriptors), _BLOCK, n_jobs
+    )
+    members = _members(np.concatenate(nearest)[:, 0], n_cells)
     used = [cell for cell in range(n_cells) if len(members[cell])]
     shares = _share_out(n_words, [len(members[cell]) for cell in used])
 
@@ -136,7 +138,7 @@ def _learn_axes(descriptors: np.ndarray, rng: np.random.Generator) -> tuple[np.n
     return descriptors.mean(axis=0), axes.astype(np.float32)
 
 
-def _on_sphere(points: np.ndarray) -> np.ndarray:
+def _unit_length(points: np.ndarray) -> np.ndarray:
     points /= np.maximum(np.sqrt(np.einsum("ij,ij->i", points, points)), 1e-12)[:, None]
     return points
 

@@ -5,6 +5,7 @@ turns those into a *signature* for scoring, and *keypoints* for verification. Th
 part of the file format.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import scipy.sparse
 
 from bovw.features import LocalFeatures
 from bovw.retrieval.bits import sign_codes
+from bovw.retrieval.layout import starts_of
 from bovw.retrieval.quantiser import Quantiser
 
 # x and y in 65,536ths of the image's longer side, the size in 16ths of an octave with 192 for
@@ -66,13 +68,31 @@ def _heads(patches: np.ndarray) -> np.ndarray:
     return patches[:, :PATCH_HEAD_BYTES].ravel().view(_HEAD)
 
 
-def encode(quantiser: Quantiser, patches: np.ndarray, *, query: bool = False) -> Encoded:
-    """A `query` also puts each feature in its runner-up words, where a second view may land."""
+def frames_of(patches: np.ndarray) -> np.ndarray:
+    return _heads(patches)["frame"]
+
+
+def encode_images(quantiser: Quantiser, images: Sequence[np.ndarray]) -> list[Encoded]:
+    """Encode the patches of several images, so that one pass over the vocabulary serves all."""
+    points = [quantiser.project(descriptors_of(patches)) for patches in images]
+    words = quantiser.assign(np.concatenate(points), 1, _IMAGE_PROBES)
+    nearest = np.split(words, starts_of([len(part) for part in points])[1:-1])
+    return [_encode(quantiser, *image) for image in zip(images, points, nearest, strict=True)]
+
+
+def encode_query(quantiser: Quantiser, patches: np.ndarray) -> Encoded:
+    """A query also puts each feature in its runner-up words, where a second view may land."""
     points = quantiser.project(descriptors_of(patches))
     nearest = quantiser.assign(points, 1, _IMAGE_PROBES)
-    if query:
-        others = quantiser.assign(points, _QUERY_WORDS, _QUERY_PROBES)
-        nearest = np.hstack([nearest, np.where(others == nearest, -1, others)])
+    others = quantiser.assign(points, _QUERY_WORDS, _QUERY_PROBES)
+    words = np.hstack([nearest, np.where(others == nearest, -1, others)])
+    return _encode(quantiser, patches, points, words)
+
+
+def _encode(
+    quantiser: Quantiser, patches: np.ndarray, points: np.ndarray, nearest: np.ndarray
+) -> Encoded:
+    """`nearest` has a row of words for each point, nearest first, with -1 for none."""
     features, ranks = np.nonzero(nearest >= 0)
     words = nearest[features, ranks].astype(np.uint16)
     order = np.argsort(words, kind="stable")
@@ -80,7 +100,7 @@ def encode(quantiser: Quantiser, patches: np.ndarray, *, query: bool = False) ->
     residuals = points[features] - quantiser.centres[words]
     keypoints = np.empty(len(words), KEYPOINT)
     keypoints["code"] = sign_codes(residuals[:, :64])[:, 0]
-    keypoints["word"], keypoints["frame"] = words, _heads(patches)["frame"][features]
+    keypoints["word"], keypoints["frame"] = words, frames_of(patches)[features]
     return Encoded(_aggregate(words, residuals, ranks == 0), keypoints)
 
 

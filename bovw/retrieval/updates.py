@@ -11,7 +11,15 @@ from bovw._runtime.threads import map_images
 from bovw.datasets import find_images
 from bovw.images import content_hash, find_unreadable
 from bovw.images.formats import FilePath
-from bovw.retrieval.entries import Entry, absolute, mount_of, stamp_of, stamped
+from bovw.retrieval.entries import (
+    Entry,
+    absolute_paths,
+    mounts_of,
+    stamp_of,
+    stamped,
+    stamps_are_reliable,
+    with_mounts,
+)
 
 
 @dataclass
@@ -21,12 +29,19 @@ class Changes:
     Attributes
     ----------
     added, changed, removed : list of str
+        Files that are new, that have other bytes than when they were indexed, and that are gone.
     touched : list of str
         Files with a new date but the same bytes, which were not indexed again.
     unreachable : list of str
         Indexed files that were kept though they cannot be found: their disk may be away.
     skipped : dict
         The error message of each file that could not be read.
+
+    Examples
+    --------
+    >>> from bovw.retrieval import Changes
+    >>> Changes(added=["/photos/new.jpg"]).removed
+    []
     """
 
     added: list[str] = field(default_factory=list)
@@ -47,19 +62,19 @@ def compare(
 ) -> tuple[Changes, list[Entry]]:
     """The changes to make, and `entries` with new stamps for files that were only touched."""
     known = {entry.path: entry for entry in entries if entry.path}
-    listed = list(dict.fromkeys(map(absolute, find_images(sources))))
+    listed = list(dict.fromkeys(absolute_paths(find_images(sources))))
     stamps = {path: stamp_of(path) for path in known}
     changes = Changes(added=[path for path in listed if path not in known])
-    touched = [
-        known[path] for path in listed if stamps.get(path) and stamps[path] != known[path].stamp
-    ]
+    present = [known[path] for path in listed if stamps.get(path)]
+    suspects = [e for e in present if stamps[str(e.path)] != e.stamp or not stamps_are_reliable()]
+    reread = with_mounts(map_images(_restamped, suspects, n_jobs))
     restamped = {}
-    for old, new in zip(touched, map_images(_restamped, touched, n_jobs), strict=True):
-        if new.digest == old.digest:
+    for old, new in zip(suspects, reread, strict=True):
+        if new.digest != old.digest:
+            changes.changed.append(str(old.path))
+        elif new.stamp != old.stamp:
             restamped[old.id] = new
             changes.touched.append(str(old.path))
-        else:
-            changes.changed.append(str(old.path))
     if skip_unreadable:
         _skip_unreadable(changes)
     missing = {path: known[path] for path, stamp in stamps.items() if stamp is None}
@@ -85,14 +100,16 @@ def _skip_unreadable(changes: Changes) -> None:
 
 def _deleted(missing: dict[str, Entry], sources: Sequence[FilePath]) -> set[str]:
     """Those whose disk is still mounted, and that lay in a folder that is plainly still there."""
+    if not missing:
+        return set()
     searched = {Path(os.path.realpath(Path(os.fsdecode(s)).expanduser())) for s in sources}
     is_there = cache(_has_contents)
     return {
         path
-        for path, entry in missing.items()
+        for (path, entry), mount in zip(missing.items(), mounts_of(missing), strict=True)
         if _is_absent(path)
         and (searched.intersection(Path(path).parents) or is_there(Path(path).parent))
-        and mount_of(path) == entry.mount
+        and mount == entry.mount
     }
 
 

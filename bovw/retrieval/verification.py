@@ -1,10 +1,12 @@
 """Whether two images show one thing: do their matching keypoints agree on a geometry?
 
-Keypoints are paired by word and code. Each pair's sizes and angles imply a shift, zoom and turn.
-The guess that most other pairs roughly follow picks the pairs from which RANSAC fits a homography,
-so it needs few trials, and a chance fit must agree in size and angle as well as in position.
+Keypoints are paired by word and code. Each pair's sizes and angles imply a shift, zoom and turn:
+one hypothesis (Philbin et al., CVPR 2007). The hypothesis that most other pairs roughly follow
+picks the pairs from which RANSAC fits a homography, so it needs few trials, and a chance fit must
+agree in size and angle as well as in position.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -17,11 +19,10 @@ from bovw.retrieval.signatures import FRAME_OCTAVE, FRAME_SIDE, FRAME_TURN
 Outline = tuple[tuple[float, float], ...]
 
 _MAX_HAMMING = 25  # of 64 bits; unrelated keypoints of one word differ in about 32
-_GUESSES = 100
-_MAX_TURN, _MAX_ZOOM = 0.5, 0.5  # how far a pair may differ from a guess: radians, and log size
-_DRIFT = (
-    0.25  # how far it may lie from its guessed place, as a share of its distance from the guess
-)
+_HYPOTHESES = 100
+_MAX_TURN, _MAX_ZOOM = 0.5, 0.5  # how far a pair may differ from a hypothesis: radians, log size
+# How far a pair may lie from its predicted place, as a share of its distance from the hypothesis.
+_DRIFT = 0.25
 _TOLERANCE = 0.01  # of the longer side
 _SPOT = 256  # keypoints in one square of this many frame units count once
 _FEWEST_PAIRS = 5  # any four fit a homography
@@ -37,38 +38,56 @@ class Geometry(NamedTuple):
 NO_GEOMETRY = Geometry(0, None)
 
 
-def verify(
-    query: np.ndarray, query_size: tuple[int, int], image: np.ndarray, image_size: tuple[int, int]
-) -> Geometry:
-    """Compare two arrays of KEYPOINT. The outline is the query's frame, in the image's pixels."""
-    ours, theirs = _pairs(query, image)
-    if len(ours) < _FEWEST_PAIRS:
-        return NO_GEOMETRY
-    source, target = _places(ours), _places(theirs)
-    zooms = (theirs["size"] - ours["size"].astype(float)) * (np.log(2) / FRAME_OCTAVE)
-    turns = (theirs["angle"] - ours["angle"].astype(float)) * (2 * np.pi / FRAME_TURN)
-    changes = np.exp(zooms + 1j * turns)
-    agree = _follow_best_guess(source, target, changes)
-    if agree.sum() < _FEWEST_PAIRS:
-        return NO_GEOMETRY
-    corners = np.array([0, 1, 1, 0]) * query_size[0] + np.array([0, 0, 1j, 1j]) * query_size[1]
-    corners /= max(query_size)
-    matrix = _fit(source[agree], target[agree], corners)
-    if matrix is None:
-        return NO_GEOMETRY
-    inside = _obey(matrix, source, target, changes)
-    inliers = min(_count_spots(ours[inside]), _count_spots(theirs[inside]))
-    outline = np.round(_mapped(corners, matrix) * max(image_size), 1) + 0j  # adding 0 turns -0 to 0
-    return Geometry(inliers, tuple((z.real, z.imag) for z in outline.tolist()))
+@dataclass(frozen=True)
+class Pairs:
+    """Keypoints of a query and of an image that look alike, as two arrays of FRAME."""
+
+    query: np.ndarray
+    image: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    def __getitem__(self, which: np.ndarray) -> "Pairs":
+        return Pairs(self.query[which], self.image[which])
+
+    def changes(self) -> np.ndarray:
+        """Each pair's zoom and turn, as one complex factor."""
+        octaves = (self.image["size"] - self.query["size"].astype(float)) / FRAME_OCTAVE
+        turns = (self.image["angle"] - self.query["angle"].astype(float)) / FRAME_TURN
+        return np.exp(np.log(2) * octaves + 2j * np.pi * turns)
+
+    def consistent(self) -> np.ndarray:
+        """Which pairs form the largest set that roughly shares one shift, zoom and turn."""
+        return _best_hypothesis(_places(self.query), _places(self.image), self.changes())
+
+    def count_spots(self) -> int:
+        """The number of distinct places: SIFT often finds one spot twice, at two angles."""
+        return min(_count_spots(self.query), _count_spots(self.image))
 
 
-def _pairs(query: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The frames of the image's keypoints and of their likeliest partners, most alike first."""
+def pair_keypoints(query: np.ndarray, image: np.ndarray) -> Pairs:
+    """Pair two arrays of KEYPOINT, most alike first."""
     partners, distances = _partners(query, image)
     close = np.flatnonzero(distances <= _MAX_HAMMING)
     close = close[np.argsort(distances[close], kind="stable")]
     close = close[np.sort(np.unique(partners[close], return_index=True)[1])]  # each partner once
-    return query["frame"][partners[close]], image["frame"][close]
+    return Pairs(query["frame"][partners[close]], image["frame"][close])
+
+
+def verify(pairs: Pairs, query_size: tuple[int, int], image_size: tuple[int, int]) -> Geometry:
+    """How many pairs fit one homography, and where that puts the query's corners in the image."""
+    consistent = pairs[pairs.consistent()]
+    if len(consistent) < _FEWEST_PAIRS:
+        return NO_GEOMETRY
+    corners = np.array([0, 1, 1, 0]) * query_size[0] + np.array([0, 0, 1j, 1j]) * query_size[1]
+    corners /= max(query_size)
+    matrix = _fit(_places(consistent.query), _places(consistent.image), corners)
+    if matrix is None:
+        return NO_GEOMETRY
+    inliers = pairs[_are_inliers(pairs, matrix)].count_spots()
+    outline = np.round(_mapped(corners, matrix) * max(image_size), 1) + 0j  # adding 0 turns -0 to 0
+    return Geometry(inliers, tuple((z.real, z.imag) for z in outline.tolist()))
 
 
 def _places(frames: np.ndarray) -> np.ndarray:
@@ -102,21 +121,19 @@ def _is_plausible(matrix: np.ndarray, corners: np.ndarray) -> bool:
     return bool(depths.min() > 0.1 * depths.max() and np.linalg.det(matrix) > 0)
 
 
-def _obey(
-    matrix: np.ndarray, source: np.ndarray, target: np.ndarray, changes: np.ndarray
-) -> np.ndarray:
+def _are_inliers(pairs: Pairs, matrix: np.ndarray) -> np.ndarray:
     """Which pairs lie where `matrix` puts them, zoomed and turned as it does at that place."""
+    source, target = _places(pairs.query), _places(pairs.image)
     here, right, below = (_mapped(source + step, matrix) for step in (0, _STEP, _STEP * 1j))
-    left = ((right - here) + (below - here) / 1j) / (2 * _STEP) / changes
+    residual = ((right - here) + (below - here) / 1j) / (2 * _STEP) / pairs.changes()
     return (
         (np.abs(here - target) < _TOLERANCE)
-        & (np.abs(np.log(np.abs(left) + 1e-9)) < _MAX_ZOOM)
-        & (np.abs(np.angle(left)) < _MAX_TURN)
+        & (np.abs(np.log(np.abs(residual) + 1e-9)) < _MAX_ZOOM)
+        & (np.abs(np.angle(residual)) < _MAX_TURN)
     )
 
 
 def _count_spots(frames: np.ndarray) -> int:
-    """SIFT often finds one spot twice, at two angles."""
     columns, rows = (frames["x"] // _SPOT).tolist(), (frames["y"] // _SPOT).tolist()
     return len(set(zip(columns, rows, strict=True)))
 
@@ -140,18 +157,18 @@ def _partners(query: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 @kernel
-def _follow_best_guess(source: np.ndarray, target: np.ndarray, changes: np.ndarray) -> np.ndarray:
-    """Which pairs follow the guess that most do. `changes` are their zooms and turns."""
+def _best_hypothesis(source: np.ndarray, target: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """Which pairs follow the hypothesis that most do. `changes` are their zooms and turns."""
     best, agree, most = np.zeros(len(source), np.bool_), np.zeros(len(source), np.bool_), 0
-    for guess in range(min(len(source), _GUESSES)):
-        count, undo = 0, changes[guess].conjugate() / _square(changes[guess])
+    for anchor in range(min(len(source), _HYPOTHESES)):
+        count, undo = 0, changes[anchor].conjugate() / _square(changes[anchor])
         for i in range(len(source)):
-            step = changes[guess] * (source[i] - source[guess])
-            miss, left = target[i] - target[guess] - step, changes[i] * undo
+            step = changes[anchor] * (source[i] - source[anchor])
+            miss, residual = target[i] - target[anchor] - step, changes[i] * undo
             agree[i] = (
                 _square(miss) < (2 * _TOLERANCE) ** 2 + _DRIFT**2 * _square(step)
-                and np.exp(-2 * _MAX_ZOOM) < _square(left) < np.exp(2 * _MAX_ZOOM)
-                and abs(left.imag) < np.tan(_MAX_TURN) * left.real
+                and np.exp(-2 * _MAX_ZOOM) < _square(residual) < np.exp(2 * _MAX_ZOOM)
+                and abs(residual.imag) < np.tan(_MAX_TURN) * residual.real
             )
             count += agree[i]
         if count > most:

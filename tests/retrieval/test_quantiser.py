@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from bovw.retrieval.quantiser import learn_quantiser
-from bovw.retrieval.signatures import descriptors_of, encode, pack_patches
+from bovw.retrieval.signatures import descriptors_of, encode_images, pack_patches
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_a_signature_holds_the_signs_of_summed_residuals(quantiser, features):
     assert_allclose(descriptors_of(patches), features[0].descriptors, atol=1 / 254)
     points = quantiser.project(descriptors_of(patches))
     words = quantiser.assign(points, 1, 2)[:, 0]
-    signature = encode(quantiser, patches).signature
+    signature = encode_images(quantiser, [pack_patches(features[1]), patches])[1].signature
     assert_array_equal((signature.words, signature.counts), np.unique(words, return_counts=True))
     sums = [(points[words == w] - quantiser.centres[w]).sum(axis=0) for w in signature.words]
     assert np.mean(np.unpackbits(signature.codes.view(np.uint8), 1) == (np.array(sums) > 0)) > 0.999
