@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -27,10 +28,30 @@ def plot_matches(
     region: Sequence[float] | None = None,
     images: Any = None,
 ) -> Figure:
-    """One row a query: the query, then its matches, with the outline of each verified one.
+    """Draw a contact sheet: each query beside its matches, with the verified ones outlined.
 
-    `results` and `region` are those of `ImageIndex.search`. The index keeps no pixels, so matches
-    that are not files are looked up by id in `images`, a list or a mapping.
+    Parameters
+    ----------
+    queries : sequence of paths, arrays or Pillow images
+    results : list of lists of Match
+        What `ImageIndex.search` returned for `queries`.
+    region : (left, top, right, bottom), optional
+        The region that was searched for. It is outlined on each query.
+    images : sequence or mapping, optional
+        The index keeps no pixels, so matches that are not files are looked up here by id.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_sample_image
+    >>> from bovw import ImageIndex
+    >>> images = [load_sample_image("china.jpg")[100:260, 100:300]]
+    >>> results = ImageIndex().fit(images).search(images)
+    >>> len(plot_matches(images, results, images=images).axes)
+    2
     """
     queries = as_images(queries)
     if len(queries) != len(results):
@@ -42,9 +63,12 @@ def plot_matches(
     figure = Figure((columns * _CELL_INCHES, rows * _CELL_INCHES))
     for row, (query, matches) in enumerate(zip(queries, results, strict=True)):
         cells = [_cell(figure, row, column, rows, columns) for column in range(1 + len(matches))]
-        _draw_query(cells[0], query, row, region, any(match.verified for match in matches))
+        path = os.fsdecode(query) if isinstance(query, FilePath) else None
+        name = _file_name(path, []) if path else f"image {row}"
+        _draw_query(cells[0], query, name, region, any(match.verified for match in matches))
         for ax, match in zip(cells[1:], matches, strict=True):
-            _draw_match(ax, match, match.path or (None if images is None else images[match.id]))
+            image = match.path or (None if images is None else images[match.id])
+            _draw_match(ax, match, image, _match_name(match, matches))
     return figure
 
 
@@ -56,23 +80,21 @@ def _cell(figure: Figure, row: int, column: int, rows: int, columns: int) -> Axe
     return ax
 
 
-def _draw_query(ax: Axes, query: Any, row: int, region: Any, found: bool) -> None:
+def _draw_query(ax: Axes, query: Any, name: str, region: Any, found: bool) -> None:
     corners = None
     if region is not None:
         left, top, right, bottom = region
         corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
     _show(ax, query, corners)
-    name = _short_name(query) if isinstance(query, FilePath) else f"image {row}"
     _title(ax, f"{name}\n{'query' if found else 'query: no verified match'}", "black")
 
 
-def _draw_match(ax: Axes, match: Match, image: Any) -> None:
+def _draw_match(ax: Axes, match: Match, image: Any, name: str) -> None:
     _show(ax, image, match.outline)
-    name = _short_name(str(match.id))
     if match.verified:
         _title(ax, f"{name}\nverified, {match.inliers} inliers", _VERIFIED)
     else:
-        _title(ax, f"{name}\nunverified, similarity {match.similarity:.3f}", _UNVERIFIED)
+        _title(ax, f"{name}\nunverified, similarity {match.similarity:.2g}", _UNVERIFIED)
 
 
 def _show(ax: Axes, image: Any, outline: Any) -> None:
@@ -91,5 +113,18 @@ def _title(ax: Axes, text: str, color: str) -> None:
     ax.set_title(text, color=color, fontsize=9, y=1, **literal(text))
 
 
-def _short_name(path: FilePath) -> str:
-    return drawable(os.fsdecode(path), _NAME_LENGTH)
+def _match_name(match: Match, row: Sequence[Match]) -> str:
+    """The file's name, or an id of the user's own."""
+    if match.path and PurePath(str(match.id)).name == PurePath(match.path).name:
+        return _file_name(match.path, [other.path for other in row if other.path])
+    return drawable(match.id, _NAME_LENGTH)
+
+
+def _file_name(path: str, others: Sequence[str]) -> str:
+    """A folder is named only to tell apart files of one name, and only in the room that is left."""
+    file = PurePath(path)
+    name = drawable(file.name, _NAME_LENGTH)
+    room = _NAME_LENGTH - len(name) - 1
+    if room > 2 and any(other != path and PurePath(other).name == file.name for other in others):
+        return f"{drawable(file.parent.name, room)}/{name}"
+    return name

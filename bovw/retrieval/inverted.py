@@ -16,9 +16,10 @@ from functools import cached_property
 import numpy as np
 
 from bovw._runtime.kernels import kernel
+from bovw._runtime.simd import hamming
 from bovw._runtime.threads import map_blocks
-from bovw.retrieval.bits import CODE_BITS, hamming
 from bovw.retrieval.layout import check_array, check_starts, require, starts_of
+from bovw.retrieval.quantiser import CODE_BITS
 from bovw.retrieval.signatures import Signature
 
 SCORINGS = ("asmk", "tfidf")
@@ -90,7 +91,9 @@ class InvertedFile:
 
         n_tasks = 1 + int(np.diff(spans).sum()) // _POSTINGS_PER_TASK
         sums = sum(map_blocks(add_up, len(spans), -(-len(spans) // n_tasks), n_jobs))
-        return np.minimum(sums * self._inverse_norms(scoring) / np.sqrt(own_score), 1, dtype=np.float32)
+        return np.minimum(
+            sums * self._inverse_norms(scoring) / np.sqrt(own_score), 1, dtype=np.float32
+        )
 
     @cached_property
     def _idf(self) -> np.ndarray:
@@ -100,7 +103,9 @@ class InvertedFile:
         """One over the root of each image's score against itself."""
         if scoring not in self._norm_cache:
             own = np.zeros(self.n_images)
-            _add_self_scores(self.starts, self.images, self.counts, self._idf, scoring == "asmk", own)
+            _add_self_scores(
+                self.starts, self.images, self.counts, self._idf, scoring == "asmk", own
+            )
             self._norm_cache[scoring] = (1 / np.sqrt(np.where(own > 0, own, 1))).astype(np.float32)
         return self._norm_cache[scoring]
 

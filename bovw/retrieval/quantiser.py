@@ -13,13 +13,13 @@ import numpy as np
 
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_blocks, serial_libraries
-from bovw.retrieval.bits import CODE_BITS
 from bovw.retrieval.layout import check_array, check_starts, require, starts_of
 from bovw.vocabulary import Affine
 from bovw.vocabulary.kmeans import lloyd
 from bovw.vocabulary.projection import learn_projection
 
 MAX_WORDS = 2**16  # a word is stored in two bytes
+CODE_BITS = 128  # the dimensions of a point, whose residual is kept as that many signs
 
 _WHITEN = 0.5
 _PROJECTION_SAMPLE = 30_000

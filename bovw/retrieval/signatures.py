@@ -12,7 +12,6 @@ import numpy as np
 import scipy.sparse
 
 from bovw.features import LocalFeatures
-from bovw.retrieval.bits import sign_codes
 from bovw.retrieval.layout import starts_of
 from bovw.retrieval.quantiser import Quantiser
 
@@ -99,9 +98,14 @@ def _encode(
     features, ranks, words = features[order], ranks[order], words[order]
     residuals = points[features] - quantiser.centres[words]
     keypoints = np.empty(len(words), KEYPOINT)
-    keypoints["code"] = sign_codes(residuals[:, :64])[:, 0]
+    keypoints["code"] = _sign_codes(residuals[:, :64])[:, 0]
     keypoints["word"], keypoints["frame"] = words, frames_of(patches)[features]
     return Encoded(_aggregate(words, residuals, ranks == 0), keypoints)
+
+
+def _sign_codes(vectors: np.ndarray) -> np.ndarray:
+    """The signs of rows of 64 m values, as uint64 of shape (n, m)."""
+    return np.packbits(vectors > 0, axis=1).view("<u8")
 
 
 def _aggregate(words: np.ndarray, residuals: np.ndarray, is_nearest: np.ndarray) -> Signature:
@@ -111,4 +115,4 @@ def _aggregate(words: np.ndarray, residuals: np.ndarray, is_nearest: np.ndarray)
     weights = (is_nearest | (counts[slots] == 0)).astype(np.float32)
     shape = len(distinct), len(words)
     sums = scipy.sparse.csc_array((weights, slots, np.arange(len(words) + 1)), shape) @ residuals
-    return Signature(distinct, np.minimum(counts, 2**16 - 1).astype(np.uint16), sign_codes(sums))
+    return Signature(distinct, np.minimum(counts, 2**16 - 1).astype(np.uint16), _sign_codes(sums))

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from bovw._runtime.kernels import kernel
-from bovw.retrieval.bits import hamming
+from bovw._runtime.simd import hamming
 from bovw.retrieval.signatures import FRAME_OCTAVE, FRAME_SIDE, FRAME_TURN
 
 Outline = tuple[tuple[float, float], ...]

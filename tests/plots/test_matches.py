@@ -27,3 +27,14 @@ def test_outlines_are_in_full_size_pixels_and_names_stay_text():
 def test_each_query_needs_its_matches():
     with pytest.raises(BovwError, match="1 queries but 0"):
         plot_matches([PIXELS], [])
+
+
+def test_captions_name_a_folder_only_to_tell_files_apart():
+    def match(path, id=None):
+        return Match(id or path, 0.00123, 0.00123, False, 0, None, f"/a/long/way/down/{path}")
+
+    row = [match("x/IMG_20210714_093200.jpg"), match("x/1.jpg"), match("y/1.jpg")]
+    figure = plot_matches(["some/folder/q.jpg"], [[*row, match("z/2.jpg", "shelf/cover")]])
+    names, notes = zip(*(ax.get_title().split("\n") for ax in figure.axes), strict=True)
+    assert names == ("q.jpg", "IMG_20210714_093200.jpg", "x/1.jpg", "y/1.jpg", "shelf/cover")
+    assert notes[1] == "unverified, similarity 0.0012"

@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -167,3 +168,27 @@ def test_a_bad_parameter_is_named(features, setting):
 def test_searching_needs_a_fitted_index(features):
     with pytest.raises(NotFittedError):
         ImageIndex().search(features)
+
+
+def test_changes_from_many_threads_all_count(features):
+    index = ImageIndex().fit(features[:4])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda image: index.add([image]), features[4:]))
+        assert index.ids_ == list(range(12))
+        assert sorted(best_ids(index, features)) == list(range(12))
+        list(pool.map(lambda number: index.remove([number]), range(8)))
+    assert index.ids_ == [8, 9, 10, 11]
+
+
+def test_an_array_is_left_out_of_its_own_results(index, features, scenes):
+    others = [match.id for match in index.search(features[3:4], k=4)[0][1:]]
+    assert [m.id for m in index.search(features[3:4], k=3, exclude_self=True)[0]] == others
+    [matches] = index.search(scenes[3:4], region=(9, 9, 150, 150), exclude_self=True)
+    assert {match.id for match in matches} == set(range(10)) - {3}
+    assert index.search(features[10:], exclude_self=True) == index.search(features[10:])
+
+
+def test_tiny_images_are_found_from_a_shifted_view(scenes):
+    tiny = [cv2.resize(scene, (36, 36), interpolation=cv2.INTER_AREA) for scene in scenes]
+    index = ImageIndex().fit([image[:32, :32] for image in tiny])
+    assert best_ids(index, [image[3:35, 1:33] for image in tiny]) == list(range(12))

@@ -46,7 +46,7 @@ def brute_force(query, images, scoring):
 @pytest.mark.parametrize("scoring", ["asmk", "tfidf"])
 @pytest.mark.parametrize("seed", range(5))
 def test_scores_after_changes_equal_brute_force(scoring, seed, monkeypatch):
-    monkeypatch.setattr(inverted, "_POSTINGS_A_TASK", 100)
+    monkeypatch.setattr(inverted, "_POSTINGS_PER_TASK", 100)
     query, *images = signatures(31, seed)
     kept = np.random.default_rng(seed).random(20) < 0.6
     first = built(images[:20])

@@ -1,6 +1,7 @@
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
@@ -94,3 +95,26 @@ def test_relative_paths_keep_their_meaning_in_another_folder(write, features, mo
     best = [(matches[0].id, matches[0].path) for matches in index.search(features[:2])]
     assert best == [("x.bmp", first), (second, second)]
     assert index.remove(["../x.bmp"]).ids_ == [second]
+
+
+def test_a_change_is_seen_where_ctime_is_the_time_of_creation(write, monkeypatch):
+    def windows_stat(path, **options):
+        status = os.stat(path, **options)  # noqa: PTH116
+        fields = {name: getattr(status, name) for name in dir(status) if name.startswith("st_")}
+        return SimpleNamespace(**fields | {"st_ctime_ns": 1})
+
+    monkeypatch.setattr(Path, "stat", windows_stat)
+    monkeypatch.setattr(entries, "sys", SimpleNamespace(platform="win32"))
+    index = ImageIndex().fit([write("a/0.bmp", 0), write("a/1.bmp", 1)])
+    before, changed = Path("a/0.bmp").stat(), write("a/0.bmp", 2)
+    os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert index.update("a") == Changes(changed=[changed])
+    assert index.update("a") == Changes()
+
+
+def test_a_file_is_left_out_of_its_own_results_but_its_copy_is_not(index, write):
+    index.add([write("copy.bmp", 0)])
+    for region in (None, (20, 20, 180, 140)):
+        [matches] = index.search(["./a/0.bmp"], k=2, region=region, exclude_self=True)
+        assert [match.verified for match in matches] == [True, False]
+        assert [matches[0].path] == full("copy.bmp")
