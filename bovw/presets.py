@@ -27,7 +27,11 @@ _WORKING_SIZE = 160  # smaller images are enlarged to about this side
 
 def _classic(random_state: Any) -> BaseEstimator:
     return BagOfWords(
-        SIFT(min_size=_WORKING_SIZE), max_words=1200, soft_neighbors=2, random_state=random_state
+        SIFT(min_size=_WORKING_SIZE),
+        max_words=1200,
+        soft_neighbors=2,
+        fade_unfamiliar=True,
+        random_state=random_state,
     )
 
 
@@ -39,6 +43,7 @@ def _dense(random_state: Any) -> BaseEstimator:
         whiten=0.5,
         pyramid_levels=3,
         soft_neighbors=3,
+        fade_unfamiliar=True,
         random_state=random_state,
     )
 
@@ -51,6 +56,7 @@ def _fast(random_state: Any) -> BaseEstimator:
         whiten=0.3,
         position=0.6,
         soft_neighbors=3,
+        fade_unfamiliar=True,
         random_state=random_state,
     )
 
@@ -70,7 +76,7 @@ def _accurate(random_state: Any) -> BaseEstimator:
         ("surface", on_patches(patches(6, 4), position=0.4)),
         ("shading", on_patches(outlines, position=1.5)),
     ]
-    return EncoderUnion(encoders, random_state=random_state)
+    return EncoderUnion(encoders, fade_unfamiliar=True, random_state=random_state)
 
 
 PRESETS = {
@@ -108,7 +114,7 @@ def make_model(
     return Pipeline(
         [
             ("encode", chosen.encoder(random_state)),
-            ("weight", TfIdf() if chosen.counts else "passthrough"),
+            ("weight", TfIdf(keep_faded=True) if chosen.counts else "passthrough"),
             ("classify", CLASSIFIERS[classifier](calibrate=True, **settings)),
         ]
     )

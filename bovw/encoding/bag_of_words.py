@@ -49,6 +49,9 @@ class BagOfWords(Encoder):
     align : bool or None
         Reach that by turning each patch to a standard pose, in place of pooling all its views.
         This is quicker and needs fewer words.
+    fade_unfamiliar : bool
+        Shorten the row of an image that is unlike the training images, so that bovw's calibrated
+        classifiers keep its label but lose their confidence. The presets set it.
     n_jobs : int or None
         The number of threads. None means every core that no outer loop has taken.
     verbose : bool
@@ -60,6 +63,8 @@ class BagOfWords(Encoder):
     ----------
     vocabulary_ : Vocabulary
         The words, with the extractor and projection that they belong to.
+    novelty_ : Novelty or None
+        What the training images were like. Only `fit_transform` learns it.
 
     See Also
     --------

@@ -12,6 +12,7 @@ from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
 from bovw._saved import Saved
 from bovw.encoding.assignment import AssignedPatches, cell_names, pyramid_cells
+from bovw.encoding.novelty import image_cues
 from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.features import SIFT, Extractor, LocalFeatures, Precomputed
 from bovw.features.symmetry import Symmetry, symmetries
@@ -35,7 +36,7 @@ class Encoder(StreamingEncoder):
     """
 
     default_extractor: ClassVar[type[Extractor]] = SIFT
-    saved = Saved(learned=("vocabulary_",))
+    saved = Saved(learned=("vocabulary_",), optional=("novelty_",))
 
     def __init__(
         self,
@@ -55,6 +56,7 @@ class Encoder(StreamingEncoder):
         mirror: bool = False,
         rotate: bool = False,
         align: bool | None = None,
+        fade_unfamiliar: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
@@ -74,6 +76,7 @@ class Encoder(StreamingEncoder):
         self.mirror = mirror
         self.rotate = rotate
         self.align = align
+        self.fade_unfamiliar = fade_unfamiliar
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -91,8 +94,10 @@ class Encoder(StreamingEncoder):
         return self._fit(checked_images(X))
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """As `fit` and then `transform`, but costly descriptors are computed once."""
-        return self._transform(self._fit_keeping(X))
+        """As `fit` and then `transform`, with less work. It also learns what is familiar."""
+        rows, cues = self._transform(self._fit_keeping(X))
+        self._learn_novelty(rows, cues)
+        return rows
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each column: its word, its pyramid cell, and which of the word's values."""
@@ -146,6 +151,7 @@ class Encoder(StreamingEncoder):
                 parameters[name] = None
 
     def _fit(self, images: Sequence[Any]) -> Self:
+        self.novelty_ = None
         if self.vocabulary is None:
             caption = self._caption("Sampling descriptors")
             self.vocabulary_ = self._learner().learn(
@@ -167,8 +173,10 @@ class Encoder(StreamingEncoder):
             settings={name: own[name] for name in SETTINGS if own.get(name) is not None},
         )
 
-    def _encode(self, image: Any) -> np.ndarray:
-        return self.pool(self._assign(self._describe(image))).ravel()
+    def _encode(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
+        features = self._describe(image)
+        patches = self._assign(features)
+        return self.pool(patches).ravel(), image_cues(features, patches, self.vocabulary_)
 
     def _describe(self, image: Any) -> LocalFeatures:
         extractor = self.vocabulary_.extractor
@@ -218,7 +226,7 @@ class Encoder(StreamingEncoder):
     def _width(self) -> int:
         return self.pool(self._assign(Precomputed().describe(None))).size
 
-    def _row_maker(self) -> Callable[[Any], np.ndarray]:
+    def _row_maker(self) -> Callable[[Any], tuple[np.ndarray, np.ndarray]]:
         return self._encode
 
     def _keep(self, images: Sequence[Any]) -> Sequence[Any]:
@@ -240,6 +248,6 @@ class Encoder(StreamingEncoder):
         for name in ("pyramid_levels", "soft_neighbors"):
             check_count(name, getattr(self, name))
         check_range("pyramid_levels", self.pyramid_levels, 1, 6)
-        for name in ("mirror", "rotate"):
+        for name in ("mirror", "rotate", "fade_unfamiliar"):
             check_choice(name, getattr(self, name), [False, True])
         self._learner().check_parameters()

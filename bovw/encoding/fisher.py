@@ -63,6 +63,9 @@ class FisherVector(Encoder):
     align : bool or None
         Reach that by turning each patch to a standard pose, in place of pooling all its views.
         This is quicker and needs fewer words.
+    fade_unfamiliar : bool
+        Shorten the row of an image that is unlike the training images, so that bovw's calibrated
+        classifiers keep its label but lose their confidence. The presets set it.
     n_jobs : int or None
         The number of threads. None means every core that no outer loop has taken.
     verbose : bool
@@ -74,6 +77,8 @@ class FisherVector(Encoder):
     ----------
     vocabulary_ : Vocabulary
         The words, with the extractor and projection that they belong to.
+    novelty_ : Novelty or None
+        What the training images were like. Only `fit_transform` learns it.
 
     References
     ----------
@@ -112,6 +117,7 @@ class FisherVector(Encoder):
         mirror: bool = False,
         rotate: bool = False,
         align: bool | None = None,
+        fade_unfamiliar: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
@@ -132,6 +138,7 @@ class FisherVector(Encoder):
             mirror=mirror,
             rotate=rotate,
             align=align,
+            fade_unfamiliar=fade_unfamiliar,
             n_jobs=n_jobs,
             verbose=verbose,
             random_state=random_state,

@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._runtime.threads import map_images, runs_locally
+from bovw.encoding.novelty import fade, learn_novelty
 from bovw.features import ImageTransformer
+from bovw.features.novelty import Novelty
 from bovw.images import checked_images
 from bovw.images.kept import Budget, keep, release_unread
 
@@ -30,6 +33,10 @@ class StreamingEncoder(ImageTransformer, ABC):
 
     n_jobs: int | None
     verbose: bool
+    fade_unfamiliar: bool
+    vocabulary_: Any
+    novelty_: Novelty | None = None
+    __metadata_request__transform: ClassVar = {"return_novelty": UNUSED}
 
     @abstractmethod
     def evidence(self, image: Any, coefficients: np.ndarray) -> Evidence:
@@ -45,13 +52,25 @@ class StreamingEncoder(ImageTransformer, ABC):
     def _width(self) -> int: ...
 
     @abstractmethod
-    def _row_maker(self) -> Callable[[Any], np.ndarray]:
-        """A picklable function from one image to its row."""
+    def _row_maker(self) -> Callable[[Any], tuple[np.ndarray, np.ndarray]]:
+        """A picklable function from one image to its row and its cues of novelty."""
 
-    def transform(self, X: Any) -> np.ndarray:
-        """A float32 array with one row for each of the images `X`."""
+    def transform(self, X: Any, *, return_novelty: bool = False) -> Any:
+        """A float32 array with one row for each of the images `X`.
+
+        With `return_novelty`, also each image's novelty, which is above 1 if it is unlike the
+        training images. That is None unless `fit_transform` has seen them, as in a `Pipeline`.
+        """
         check_is_fitted(self)
-        return self._transform(checked_images(X))
+        rows, cues = self._transform(checked_images(X))
+        novelty = self.novelty_ and self.novelty_.score(cues)
+        if self.fade_unfamiliar and novelty is not None:
+            fade(rows, novelty)
+        return (rows, novelty) if return_novelty else rows
+
+    def _learn_novelty(self, rows: np.ndarray, cues: np.ndarray) -> None:
+        vocabularies = getattr(self.vocabulary_, "members", [self.vocabulary_])
+        self.novelty_ = learn_novelty(cues, rows, [one.n_words for one in vocabularies])
 
     def _fit_keeping(self, X: Any) -> Sequence[Any]:
         """Fit, and return the images in a form that does not repeat the work done on them."""
@@ -66,12 +85,16 @@ class StreamingEncoder(ImageTransformer, ABC):
         budget = Budget(_KEPT_BYTES)
         return [keep(image, budget) for image in images]
 
-    def _transform(self, images: Sequence[Any]) -> np.ndarray:
-        rows = np.empty((len(images), self._width()), np.float32)
-        caption = self._caption("Encoding images")
-        for index, row in enumerate(map_images(self._row_maker(), images, self.n_jobs, caption)):
+    def _transform(self, images: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the images, and their cues of novelty."""
+        rows, cues = np.empty((len(images), self._width()), np.float32), []
+        encoded = map_images(
+            self._row_maker(), images, self.n_jobs, self._caption("Encoding images")
+        )
+        for index, (row, own) in enumerate(encoded):
             rows[index] = row
-        return rows
+            cues.append(own)
+        return rows, np.array(cues)
 
     def _caption(self, text: str) -> str | None:
         return text if self.verbose else None

@@ -31,6 +31,9 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     norm : {"scaled", "l2", "l1", None}
         "l2" and "l1" give rows of length 1. "scaled" gives them the mean L2 length of the
         training rows, which naive Bayes needs: on unit rows its prior outweighs the evidence.
+    keep_faded : bool
+        Counts of a length below 1 get only that share of the full length. This passes on the
+        doubt of an encoder with `fade_unfamiliar`.
     copy : bool
         False lets `transform` overwrite floating-point counts, which halves the memory.
 
@@ -60,11 +63,13 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         idf: str | None = "smooth",
         norm: str | None = "scaled",
         *,
+        keep_faded: bool = False,
         copy: bool = True,
     ) -> None:
         self.tf = tf
         self.idf = idf
         self.norm = norm
+        self.keep_faded = keep_faded
         self.copy = copy
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -83,9 +88,9 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         counts = self._counts(X, reset=False)
         in_place = not self.copy and not sparse.issparse(counts) and counts.flags.writeable
         if sparse.issparse(counts):
-            return self._normalise(self._weigh(counts))
+            return self._rows(counts)
         rows = counts if in_place else np.empty(counts.shape, counts.dtype)
-        _each_block(lambda part: self._normalise(self._weigh(counts[part], rows[part])), counts)
+        _each_block(lambda part: self._rows(counts[part], rows[part]), counts)
         return rows
 
     def check_saved(self) -> None:
@@ -126,11 +131,13 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             rows *= self.idf_.astype(rows.dtype)
         return rows
 
-    def _normalise(self, rows: Any) -> Any:
+    def _rows(self, counts: Any, out: np.ndarray | None = None) -> Any:
+        shares = np.minimum(_lengths(counts, "l2"), 1) if self.keep_faded else 1
+        rows = self._weigh(counts, out)
         if self.norm is None:
             return rows
         lengths = _lengths(rows, self.norm)
-        factors = self.length_ / np.where(lengths > 0, lengths, 1)
+        factors = shares * self.length_ / np.where(lengths > 0, lengths, 1)
         if sparse.issparse(rows):
             rows.data *= np.repeat(factors, np.diff(rows.indptr))
         else:

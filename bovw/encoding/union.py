@@ -16,6 +16,7 @@ from bovw._runtime.progress import track
 from bovw._saved import Saved
 from bovw.encoding.base import Encoder
 from bovw.encoding.block_weights import learn_block_weights, sample_rows
+from bovw.encoding.novelty import join_cues
 from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.images import as_images
 from bovw.images.kept import keep
@@ -40,6 +41,9 @@ class EncoderUnion(StreamingEncoder):
     max_bytes : int or None
         If the training rows would take more memory, every `max_words` is lowered until they fit.
         An exact `n_words` or a given vocabulary is left as it is.
+    fade_unfamiliar : bool
+        Shorten the row of an image that is unlike the training images, so that bovw's calibrated
+        classifiers keep its label but lose their confidence. The presets set it.
     n_jobs, verbose, random_state
         As for `Encoder`. They replace those of the encoders.
 
@@ -49,9 +53,11 @@ class EncoderUnion(StreamingEncoder):
     encoders_ : list of fitted encoders
     weights_ : array of shape (n_encoders,)
         The factor on each encoder's columns. The squares sum to 1.
+    novelty_ : Novelty or None
+        What the training images were like. Only `fit_transform` learns it.
     """
 
-    saved = Saved(learned=("encoders_", "weights_"))
+    saved = Saved(learned=("encoders_", "weights_"), optional=("novelty_",))
 
     def __init__(
         self,
@@ -61,6 +67,7 @@ class EncoderUnion(StreamingEncoder):
         *,
         weigh: bool = True,
         max_bytes: int | None = 6 * 2**30,
+        fade_unfamiliar: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Any = 0,
@@ -70,6 +77,7 @@ class EncoderUnion(StreamingEncoder):
         self.vocabulary = vocabulary
         self.weigh = weigh
         self.max_bytes = max_bytes
+        self.fade_unfamiliar = fade_unfamiliar
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -103,12 +111,13 @@ class EncoderUnion(StreamingEncoder):
         images = self._fit_words(X, y)
         if self.weigh and y is not None:
             chosen = sample_rows(len(images))
-            self._weigh(self._transform([images[i] for i in chosen]), np.asarray(y)[chosen])
+            self._weigh(super()._transform([images[i] for i in chosen])[0], np.asarray(y)[chosen])
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """As `fit` and then `transform`, but each image is encoded once."""
-        rows = self._transform(self._fit_words(X, y))
+        rows, cues = super()._transform(self._fit_words(X, y))
+        self._learn_novelty(rows, cues)
         if self.weigh and y is not None:
             chosen = sample_rows(len(rows))
             self._weigh(rows[chosen], np.asarray(y)[chosen])
@@ -153,6 +162,7 @@ class EncoderUnion(StreamingEncoder):
             )
 
     def _fit(self, images: Sequence[Any]) -> Self:
+        self.novelty_ = None
         self.encoders_ = self._fit_encoders(images, [e.max_words for _, e in self.encoders])
         needed = 4 * len(images) * sum(self._widths())
         if self.max_bytes and needed > self.max_bytes:
@@ -198,16 +208,16 @@ class EncoderUnion(StreamingEncoder):
         ends = np.cumsum([0, *self._widths()])
         return [slice(start, stop) for start, stop in pairwise(ends)]
 
-    def _row_maker(self) -> Callable[[Any], np.ndarray]:
+    def _row_maker(self) -> Callable[[Any], tuple[np.ndarray, np.ndarray]]:
         return partial(_joined_row, [encoder._row_maker() for encoder in self.encoders_])
 
-    def transform(self, X: Any) -> np.ndarray:
-        """A float32 array with one row for each of the images `X`."""
-        rows = super().transform(X)
+    def _transform(self, images: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        rows, cues = super()._transform(images)
         rows *= np.repeat(self.weights_, self._widths())
-        return rows
+        return rows, cues
 
 
-def _joined_row(makers: Sequence[Callable[[Any], np.ndarray]], image: Any) -> np.ndarray:
+def _joined_row(makers: Sequence[Callable[..., Any]], image: Any) -> tuple[np.ndarray, np.ndarray]:
     image = keep(image)
-    return np.concatenate([make(image) for make in makers])
+    rows, cues = zip(*(make(image) for make in makers), strict=True)
+    return np.concatenate(rows), join_cues(cues)

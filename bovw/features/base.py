@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_images
+from bovw.features.appearance import appearance
 from bovw.features.symmetry import ITSELF, Symmetry, move
 from bovw.images import checked_images, load_picture
 
@@ -33,6 +34,8 @@ class LocalFeatures:
     angles : float32 array of shape (n,)
         Degrees, clockwise.
     image_size : (width, height)
+    appearance : array or None
+        The brightness, sharpness and so on of the whole picture. `Extractor.describe` sets it.
     """
 
     descriptors: np.ndarray
@@ -40,6 +43,7 @@ class LocalFeatures:
     sizes: np.ndarray
     angles: np.ndarray
     image_size: tuple[int, int]
+    appearance: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("descriptors", "positions", "sizes", "angles"):
@@ -58,7 +62,9 @@ class LocalFeatures:
     def __getitem__(self, which: np.ndarray | slice) -> "LocalFeatures":
         arrays = (self.descriptors, self.positions, self.sizes, self.angles)
         descriptors, positions, sizes, angles = (array[which] for array in arrays)
-        return LocalFeatures(descriptors, positions, sizes, angles, self.image_size)
+        return LocalFeatures(
+            descriptors, positions, sizes, angles, self.image_size, self.appearance
+        )
 
     def places(self, views: Sequence[Symmetry] = ITSELF) -> np.ndarray:
         """The positions as fractions of the image, in shape (2, n × views), patch by patch."""
@@ -127,7 +133,8 @@ class Extractor(ImageTransformer, ABC):
         if isinstance(image, LocalFeatures):
             return image
         picture = load_picture(image, self.max_side)
-        return self.extract(picture.pixels).scaled_to(picture.size)
+        features = self.extract(picture.pixels).scaled_to(picture.size)
+        return replace(features, appearance=appearance(picture))
 
     def same_as(self, other: object) -> bool:
         """Whether `other` is of this type and has these parameters."""

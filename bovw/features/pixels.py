@@ -1,14 +1,18 @@
 """The baseline that visual words improve on: the pixels themselves."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import cv2
 import numpy as np
+from sklearn.utils.metadata_routing import UNUSED
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_images
+from bovw._saved import Saved
+from bovw.features.appearance import TOLERANCES, appearance
 from bovw.features.base import ImageTransformer
+from bovw.features.novelty import Novelty
 from bovw.images import checked_images, load_picture
 
 _LARGEST_SIDE = 2048
@@ -33,12 +37,18 @@ class Pixels(ImageTransformer):
     ----------
     image_shape_ : (height, width, 3) or (height, width)
         `row.reshape(image_shape_)` is the picture.
+    novelty_ : Novelty or None
+        What the training images were like. Only `fit_transform` learns it.
 
     Examples
     --------
     >>> Pixels((2, 1), color=False).fit_transform([np.uint8([[0, 10, 100, 200]])]).tolist()
     [[5.0, 150.0]]
     """
+
+    novelty_: Novelty | None = None
+    saved = Saved(learned=("image_shape_",), optional=("novelty_",))
+    __metadata_request__transform: ClassVar = {"return_novelty": UNUSED}
 
     def __init__(
         self,
@@ -55,17 +65,19 @@ class Pixels(ImageTransformer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters. Nothing is learned from the images."""
-        self.image_shape_ = self._shape()
+        self.image_shape_, self.novelty_ = self._shape(), None
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """A float32 array with one row for each of the images `X`."""
-        shape, images = self._shape(), checked_images(X)
-        rows = np.empty((len(images), np.prod(shape)), np.float32)
-        caption = "Reading pixels" if self.verbose else None
-        for index, row in enumerate(map_images(self._row, images, self.n_jobs, caption)):
-            rows[index] = row
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """As `fit` and then `transform`. It also learns what the training images look like."""
+        rows, cues = self.fit(X)._transform(X)
+        self.novelty_ = Novelty.learn(cues, rows, lambda _: TOLERANCES)
         return rows
+
+    def transform(self, X: Any, *, return_novelty: bool = False) -> Any:
+        """A float32 array with a row for each image, and with `return_novelty` their novelty."""
+        rows, cues = self._transform(X)
+        return (rows, self.novelty_ and self.novelty_.score(cues)) if return_novelty else rows
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each column, such as `y0_x5_r`."""
@@ -73,6 +85,15 @@ class Pixels(ImageTransformer):
         channels = ["_r", "_g", "_b"] if self.color else [""]
         places = np.ndindex(height, width)
         return np.array([f"y{y}_x{x}{c}" for y, x in places for c in channels], object)
+
+    def _transform(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        shape, images = self._shape(), checked_images(X)
+        rows = np.empty((len(images), np.prod(shape)), np.float32)
+        cues = np.empty((len(images), len(TOLERANCES)))
+        caption = "Reading pixels" if self.verbose else None
+        for index, both in enumerate(map_images(self._row, images, self.n_jobs, caption)):
+            rows[index], cues[index] = both
+        return rows, cues
 
     def _sides(self) -> tuple[Any, ...]:
         return tuple(self.size) if isinstance(self.size, tuple | list) else (self.size, self.size)
@@ -90,11 +111,12 @@ class Pixels(ImageTransformer):
         width, height = map(int, sides)
         return (height, width, 3) if self.color else (height, width)
 
-    def _row(self, image: Any) -> np.ndarray:
+    def _row(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
         size = self._sides()
-        pixels = load_picture(image, _DETAIL * max(size)).pixels
+        picture = load_picture(image, _DETAIL * max(size))
+        pixels = picture.pixels
         if pixels.shape[1::-1] != size:
             pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
         if self.color != (pixels.ndim == 3):
             pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if self.color else cv2.COLOR_RGB2GRAY)
-        return pixels.ravel()
+        return pixels.ravel(), appearance(picture)

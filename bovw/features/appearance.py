@@ -1,0 +1,39 @@
+"""A few numbers for how a whole picture looks. Descriptors are built to ignore all of them."""
+
+import numpy as np
+
+from bovw._runtime.kernels import kernel
+from bovw.images import Picture
+
+# The change in each cue that means little, however alike the training images are.
+TOLERANCES = np.array([0.3, 0.15, 0.15, 0.15, 0.08, 0.08])
+_SAMPLES = 2048
+
+
+def appearance(picture: Picture) -> np.ndarray:
+    """The logarithms of its size, brightness, headroom, contrast, sharpness and busyness."""
+    mean, contrast, grain, edges = _sample(np.atleast_3d(picture.pixels))
+    # The constants keep a change of a grey level or two from counting as a large ratio.
+    sharpness, busyness = (grain + 0.1) / (edges + 0.1), (edges + 0.1) / (contrast + 1)
+    side = (picture.size[0] * picture.size[1]) ** 0.5
+    return np.log([side, mean + 4, 260 - mean, contrast + 1, sharpness, busyness])
+
+
+@kernel
+def _sample(pixels: np.ndarray) -> tuple[float, float, float, float]:
+    """The mean and deviation of levels, and the mean change over one pixel and over four."""
+    height, width, channels = pixels.shape
+    total = squares = grain = edges = 0.0
+    for n in range(_SAMPLES):
+        # Steps of the golden ratio spread the points evenly, in step with no regular pattern.
+        y, x, c = n * height // _SAMPLES, (n * 40503 & 65535) * width >> 16, n % channels
+        dy, dx = n & 1, 1 - (n & 1)
+        level = np.float64(pixels[y, x, c])
+        near = np.float64(pixels[max(y - dy, 0), max(x - dx, 0), c])
+        near += pixels[min(y + dy, height - 1), min(x + dx, width - 1), c]
+        far = np.float64(pixels[max(y - 2 * dy, 0), max(x - 2 * dx, 0), c])
+        far -= pixels[min(y + 2 * dy, height - 1), min(x + 2 * dx, width - 1), c]
+        total, squares = total + level, squares + level**2
+        grain, edges = grain + abs(near - 2 * level), edges + abs(far)
+    mean = total / _SAMPLES
+    return mean, max(squares / _SAMPLES - mean**2, 0.0) ** 0.5, grain / _SAMPLES, edges / _SAMPLES
