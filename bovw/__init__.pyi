@@ -14,6 +14,8 @@ from .encoding import EncoderUnion as EncoderUnion
 from .encoding import FisherVector as FisherVector
 from .encoding import TfIdf as TfIdf
 from .evaluation import evaluate as evaluate
+from .evaluation import evaluate_held_out as evaluate_held_out
+from .evaluation import predict as predict
 from .evaluation.robustness import measure_robustness as measure_robustness
 from .explanation import explain as explain
 from .features import SIFT as SIFT

@@ -44,7 +44,7 @@ def command(
         answers = predict_each(model, paths, skip_unreadable=True, caption=bar)
         for path, answer in zip(paths, answers, strict=True):
             failed += answer.error is not None
-            if answer.featureless:
+            if answer.status == "blank":
                 warn(f"{path}: {_NO_FEATURES}.")
             yield _record(path, answer, model.classes_, top)
 
@@ -64,7 +64,7 @@ def _record(path: str, answer: Any, classes: Any, top: int) -> dict[str, Any]:
     record = {"path": path, "label": answer.label, "probability": answer.probability}
     if answer.error:
         return record | {"error": answer.error.removeprefix(f"{path}: ")}
-    if answer.featureless:
+    if answer.status == "blank":
         record["warning"] = _NO_FEATURES
     if top > 1:
         order = (-answer.probabilities).argsort(kind="stable")[:top]

@@ -1,14 +1,18 @@
 """Judging models: predictions, scores, splits and robustness."""
 
-from bovw.evaluation.metrics import Evaluation, evaluate
-from bovw.evaluation.predictions import Prediction, predict_each
+from bovw.evaluation.held_out import evaluate_held_out
+from bovw.evaluation.metrics import Evaluation
+from bovw.evaluation.predictions import Prediction, predict, predict_each
+from bovw.evaluation.scoring import evaluate
 from bovw.evaluation.splits import group_copies, split_images
 
 __all__ = [
     "Evaluation",
     "Prediction",
     "evaluate",
+    "evaluate_held_out",
     "group_copies",
+    "predict",
     "predict_each",
     "split_images",
 ]

@@ -1,123 +1,190 @@
-"""Predicting any number of images, a batch at a time."""
+"""Predicting any number of images, a batch at a time, with a status for each answer."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from scipy import sparse
+from sklearn.pipeline import FeatureUnion
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import UnreadableImageError
 from bovw._runtime.progress import track
 from bovw._runtime.threads import runs_locally, thread_count
-from bovw.classifiers import Augmented
+from bovw._structure import augmentation, members, readers, steps
+from bovw.classifiers.base import Classifier
 from bovw.classifiers.rows import is_empty
 from bovw.encoding import StreamingEncoder
+from bovw.features import Pixels
 from bovw.images import as_images, find_unreadable
 
-_BATCH_A_THREAD = 128
+STATUSES = ("ok", "unsure", "unfamiliar", "blank")  # where several apply, the last one counts
+
+_ROWS_A_THREAD = 128
 _LARGEST_BATCH = 1024
 
 
 class Prediction(NamedTuple):
-    """A model's answer for one image."""
+    """A model's answer for one image.
+
+    Attributes
+    ----------
+    label
+        What `model.predict` gives.
+    probability : float or None
+        That of `label`. None if the model gives no probabilities.
+    status : {"ok", "unsure", "unfamiliar", "blank"}
+        "blank" if the image shows nothing, "unfamiliar" if it is unlike the training images, and
+        "unsure" if the answer is too doubtful for the classifier's `max_error`.
+    novelty : float or None
+        Higher is less like the training images, and above 1 is unfamiliar. None if the model has
+        not learned what is familiar.
+    probabilities : array of shape (n_classes,), or None
+        In the order of the model's `classes_`.
+    error : str or None
+        Why the image cannot be read. All else is then None.
+    """
 
     label: Any = None
-    probability: float | None = None  # of `label`; None where the model gives none
-    probabilities: np.ndarray | None = None  # in the order of the model's `classes_`
-    featureless: bool = False  # the image gave no features, so the answer is only a prior
-    error: str | None = None  # why the image cannot be read; then there is no label
+    probability: float | None = None
+    status: str | None = None
+    novelty: float | None = None
+    probabilities: np.ndarray | None = None
+    error: str | None = None
+
+
+class Batch(NamedTuple):
+    predictions: list[Prediction]
+    rows: Any  # what the classifier was given for each readable image; None if there was none
+
+
+class _Encoded(NamedTuple):
+    rows: Any
+    blank: np.ndarray
+    novelty: np.ndarray  # NaN where it is not known
+
+
+def predict(model: Any, images: Any, *, skip_unreadable: bool = False) -> list[Prediction]:
+    """Label images, and say of each answer whether it can be trusted.
+
+    Parameters
+    ----------
+    model : a fitted pipeline, search or `Augmented`
+    images : sequence of images
+        Paths, arrays or Pillow images. Pass a single frame as `[frame]`.
+    skip_unreadable : bool
+        Give a bad file a prediction with an `error`, in place of raising.
+
+    Returns
+    -------
+    list of Prediction
+        Each has a `label`, a `probability`, a `status` and a `novelty`.
+
+    Examples
+    --------
+    >>> from bovw import make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels").fit([ramp, ramp.T], ["across", "down"])
+    >>> [one.status for one in predict(model, [ramp + 2, ramp // 16, ramp * 0])]
+    ['ok', 'unfamiliar', 'blank']
+    """
+    return list(predict_each(model, images, skip_unreadable=skip_unreadable))
 
 
 def predict_each(
     model: Any, images: Any, *, skip_unreadable: bool = False, caption: str | None = None
 ) -> Iterator[Prediction]:
-    """Yield a `Prediction` for each image, in order, holding only one batch of rows at a time.
+    """As `predict`, but yield the answers as they come. A `caption` shows a progress bar."""
+    batches = predict_batches(model, images := as_images(images), skip_unreadable)
+    return track((one for batch in batches for one in batch.predictions), len(images), caption)
 
-    With `skip_unreadable`, a bad file gives a prediction with an `error` rather than raising. A
-    `caption` shows a progress bar.
-    """
+
+def predict_batches(model: Any, images: Sequence[Any], skip_unreadable: bool) -> Iterator[Batch]:
+    """The predictions, in batches whose rows take little memory."""
     check_is_fitted(model)
-    images, steps = as_images(images), flat_steps(model)
-    local = min(_BATCH_A_THREAD * thread_count(), _LARGEST_BATCH)
-    size = local if runs_locally() else _LARGEST_BATCH
-    predict = _predict_readable if skip_unreadable else _predict
-    batches = (images[start : start + size] for start in range(0, len(images), size))
-    return track((one for batch in batches for one in predict(steps, batch)), len(images), caption)
+    voter = augmentation(model)
+    rows = _ROWS_A_THREAD * thread_count() if runs_locally() else _LARGEST_BATCH
+    size = max(1, min(rows, _LARGEST_BATCH) // (len(voter.voting_views()) if voter else 1))
+    run = _predict_readable if skip_unreadable else _predict
+    return (run(model, images[start : start + size]) for start in range(0, len(images), size))
 
 
-def flat_steps(model: Any) -> list[Any]:
-    model = getattr(model, "best_estimator_", model)
-    if isinstance(model, Pipeline):
-        return [inner for _, step in model.steps for inner in flat_steps(step)]
-    return [] if model in (None, "passthrough") else [model]
+def knows_novelty(model: Any) -> bool:
+    """Whether a fitted model can tell unfamiliar images. One from a file of format 1 cannot."""
+    return any(getattr(reader, "novelty_", None) for reader in readers(steps(model)[0]))
 
 
-def _predict_readable(steps: list[Any], images: Sequence[Any]) -> list[Prediction]:
+def _predict_readable(model: Any, images: Sequence[Any]) -> Batch:
     """Look for bad files only after one has shown itself, so that good batches are read once."""
     try:
-        return _predict(steps, images)
+        return _predict(model, images)
     except UnreadableImageError:
         if not (faults := find_unreadable(images)):
             raise
     good = [image for position, image in enumerate(images) if position not in faults]
-    answers = iter(_predict(steps, good) if good else ())
-    return [
+    batch = _predict(model, good) if good else Batch([], None)
+    answers = iter(batch.predictions)
+    predictions = [
         Prediction(error=str(faults[position])) if position in faults else next(answers)
         for position in range(len(images))
     ]
+    return Batch(predictions, batch.rows)
 
 
-def _predict(steps: list[Any], images: Sequence[Any]) -> list[Prediction]:
-    empty_rows: list[np.ndarray] = []
-    *transformers, classifier = _watched(steps, empty_rows)
-    rows = images
-    for step in transformers:
+def _predict(model: Any, images: Sequence[Any]) -> Batch:
+    *transformers, classifier = steps(model)
+    voter = augmentation(model)
+    views = voter.views(images) if voter else images
+    rows, blank, novelty = _encode(transformers, views)
+    labels, table = voter.vote_on(classifier, rows) if voter else _classify(classifier, rows)
+    unsure = isinstance(classifier, Classifier) and classifier.unsure(table)
+    # The view that is most at home decides, so that one crop of empty sky raises no alarm.
+    blank = blank.reshape(len(images), -1).all(axis=1)
+    novelty = novelty.reshape(len(images), -1).min(axis=1)
+    statuses = np.select([blank, novelty > 1, unsure], STATUSES[:0:-1], STATUSES[0]).tolist()
+    novelties = [None if np.isnan(value) else value for value in novelty.tolist()]
+    columns = {label: column for column, label in enumerate(classifier.classes_.tolist())}
+    lines = [None] * len(images) if table is None else table
+    predictions = [
+        Prediction(label, None if line is None else float(line[columns[label]]), *status, line)
+        for label, line, *status in zip(labels.tolist(), lines, statuses, novelties, strict=True)
+    ]
+    return Batch(predictions, rows[:: len(views) // len(images)] if transformers else None)
+
+
+def _classify(classifier: Any, rows: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    table = classifier.predict_proba(rows) if hasattr(classifier, "predict_proba") else None
+    if isinstance(classifier, Classifier):
+        return classifier.decide(table), table
+    return classifier.predict(rows), table  # an SVC may not name its most probable class
+
+
+def _encode(transformers: list[Any], images: Sequence[Any]) -> _Encoded:
+    """Pass the images through these steps, and keep what the first one notices about them."""
+    if not transformers:
+        return _Encoded(images, np.zeros(len(images), bool), np.full(len(images), np.nan))
+    rows, blank, novelty = _read(transformers[0], images)
+    for step in transformers[1:]:
         rows = step.transform(rows)
-    answers = _answers(classifier, rows)
-    if not empty_rows:
-        return answers
-    by_view = np.concatenate(empty_rows).reshape(len(images), -1)
-    return [
-        answer._replace(featureless=empty)
-        for answer, empty in zip(answers, np.ravel(by_view.all(axis=1)).tolist(), strict=True)
-    ]
+    return _Encoded(rows, blank, novelty)
 
 
-def _answers(classifier: Any, rows: Any) -> list[Prediction]:
-    if not hasattr(classifier, "predict_proba"):
-        return [Prediction(label) for label in classifier.predict(rows).tolist()]
-    table, classes = classifier.predict_proba(rows), classifier.classes_.tolist()
-    best = table.argmax(axis=1)
-    if hasattr(rows, "shape") and not type(classifier).__module__.startswith("bovw."):
-        best = [classes.index(label) for label in classifier.predict(rows)]  # an SVC may differ
-    return [
-        Prediction(classes[column], float(row[column]), row)
-        for column, row in zip(best, table, strict=True)
-    ]
-
-
-def _watched(steps: list[Any], empty_rows: list[np.ndarray]) -> list[Any]:
-    """`steps`, with one more after the encoder, which notes the rows that are empty."""
-
-    def note(rows: Any) -> Any:
-        empty_rows.append(is_empty(rows if hasattr(rows, "nnz") else np.asarray(rows)))
-        return rows
-
-    first, *rest = steps
-    if isinstance(first, Augmented):
-        voter = copy(first)
-        voter.estimator_ = make_pipeline(*_watched(flat_steps(first.estimator_), empty_rows))
-        return [voter]
-    return [first, FunctionTransformer(note), *rest] if _pools_features(first) else steps
-
-
-def _pools_features(step: Any) -> bool:
-    """Whether an all-zero row from `step` means no features, as opposed to black pixels."""
+def _read(step: Any, images: Sequence[Any]) -> _Encoded:
     if isinstance(step, FeatureUnion):
-        return any(_pools_features(part) for _, part in step.transformer_list)
-    if isinstance(step, Pipeline):
-        return _pools_features(step[0])
-    return isinstance(step, StreamingEncoder)
+        return _read_side_by_side(step, images)
+    unknown = _encode([], images)
+    if not isinstance(step, StreamingEncoder | Pixels):
+        return unknown._replace(rows=step.transform(images))
+    rows, novelty = step.transform(images, return_novelty=True)
+    values = np.asarray(rows)
+    blank = np.ptp(values, axis=1) == 0 if isinstance(step, Pixels) else is_empty(values)
+    return _Encoded(rows, blank, unknown.novelty if novelty is None else novelty)
+
+
+def _read_side_by_side(union: FeatureUnion, images: Sequence[Any]) -> _Encoded:
+    parts = {name: _encode(steps(member), images) for name, member in members(union)}
+    weights = union.transformer_weights or {}
+    blocks = [part.rows * weights.get(name, 1) for name, part in parts.items()]
+    rows = sparse.hstack(blocks, "csr") if any(map(sparse.issparse, blocks)) else np.hstack(blocks)
+    _, blank, novelty = zip(*parts.values(), strict=True)
+    return _Encoded(rows, np.all(blank, axis=0), np.fmax.reduce(novelty))

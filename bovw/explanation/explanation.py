@@ -1,6 +1,7 @@
 """Why a model gives an image a label."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,8 +13,8 @@ from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw.classifiers import KNN
 from bovw.encoding import Evidence, StreamingEncoder
-from bovw.evaluation.metrics import match_labels
-from bovw.evaluation.predictions import predict_each
+from bovw.evaluation.labels import listed, match_labels
+from bovw.evaluation.predictions import Prediction, predict
 from bovw.explanation.likeness import likeness, likeness_margin, training_row
 from bovw.explanation.linear_form import (
     LinearForm,
@@ -24,13 +25,15 @@ from bovw.explanation.linear_form import (
 )
 from bovw.features import Pixels, Precomputed
 from bovw.images import as_images, load_picture
-from bovw.images.operations import as_operations
-from bovw.images.views import training_views
 
 MID_GREY = 127.5
 _CANCELLED = 0.4  # of the typical value in a row
 _SHARED_WORDS = 4
-_CLASSES_NAMED = 12
+_STATUS_NOTES = {
+    "blank": "No features were found in this image, so the label is only a guess.",
+    "unfamiliar": "This image is unlike the training images, so do not rely on the label.",
+    "unsure": "The model is too unsure of this label to meet its max_error.",
+}
 
 
 class Word(NamedTuple):
@@ -127,7 +130,7 @@ def explain(
     """
     check_count("n_neighbors", n_neighbors)
     query = _Query(model, image)
-    answer = next(predict_each(model, [image]))
+    (answer,) = predict(model, [image])
     classes, classifier = query.classifier.classes_.tolist(), query.classifier
     column = _column(answer.label if label is None else label, classes)
     rival = None if against is None else _column(against, classes)
@@ -136,7 +139,7 @@ def explain(
     neighbors = []
     if isinstance(classifier, KNN):
         form = likeness_margin(classifier, query.rows[-1], column, rival)
-        neighbors = _neighbors(query, n_neighbors, _views_an_image(model), training_images)
+        neighbors = _neighbors(query, n_neighbors, _rows_an_image(model), training_images)
     else:
         form = class_form(classifier, column)
         form = form if rival is None else form.minus(class_form(classifier, rival))
@@ -152,7 +155,7 @@ def explain(
         bias=bias,
         evidence=evidence,
         neighbors=neighbors,
-        notes=_notes(model, query),
+        notes=_notes(model, answer),
     )
 
 
@@ -164,7 +167,8 @@ class _Query:
         steps = _structure.steps(model)
         _check_steps(steps)
         self.model, self.image, self.size = model, image, load_picture(image, 64).size
-        self.encoder, self.between, self.classifier = steps[0], steps[1:-1], steps[-1]
+        self.encoder, self.between, self.classifier = copy(steps[0]), steps[1:-1], steps[-1]
+        self.encoder.fade_unfamiliar = False  # the label comes from the row at its full length
         self.rows = trace(self.between, self.encoder.transform([image])[0])
 
     def split(self, form: LinearForm) -> tuple[Evidence, float]:
@@ -218,15 +222,12 @@ def _check_steps(steps: list[Any]) -> None:
 def _column(label: Any, classes: list[Any]) -> int:
     (matched,) = match_labels([label], classes)
     if matched not in classes:
-        names = [*map(repr, classes[:_CLASSES_NAMED])] + ["…"] * (len(classes) > _CLASSES_NAMED)
-        raise BovwError(f"The model has no class {label!r}. Choose from {', '.join(names)}.")
+        raise BovwError(f"The model has no class {label!r}. Choose from {listed(classes, 12)}.")
     return classes.index(matched)
 
 
-def _notes(model: Any, query: _Query) -> list[str]:
-    notes = []
-    if isinstance(query.encoder, StreamingEncoder) and not query.rows[0].any():
-        notes.append("No features were found in this image, so the label is only a guess.")
+def _notes(model: Any, answer: Prediction) -> list[str]:
+    notes = [_STATUS_NOTES[answer.status]] if answer.status in _STATUS_NOTES else []
     if (voter := _structure.augmentation(model)) and len(voter.voting_views()) > 1:
         notes.append("Several views voted on the label. The evidence is that of the plain image.")
     return notes
@@ -244,10 +245,9 @@ def _words(evidence: Evidence, merit: np.ndarray, count: int) -> list[Word]:
     ]
 
 
-def _views_an_image(model: Any) -> int:
-    if not (wrapper := _structure.augmentation(model)):
-        return 1
-    return len(training_views([None], as_operations(wrapper.operations), wrapper.n_views, 0))
+def _rows_an_image(model: Any) -> int:
+    wrapper = _structure.augmentation(model)
+    return wrapper.n_views_ if wrapper else 1
 
 
 def _neighbors(query: _Query, count: int, views: int, images: Any) -> list[Neighbor]:

@@ -67,5 +67,6 @@ def test_only_unfamiliar_rows_fade_and_they_keep_their_direction(demo_train, dem
     faded = weight.transform(encoder.transform(images))
     whole = weight.transform(encoder.set_params(fade_unfamiliar=False).transform(images))
     assert_array_equal(faded[0], whole[0])
-    assert 0 < (length := np.linalg.norm(faded[1])) < 0.2
+    length = np.linalg.norm(faded[1])
+    assert 0 < length < 0.2
     assert_allclose(faded[1] / length, whole[1], atol=1e-5)

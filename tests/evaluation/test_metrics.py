@@ -20,14 +20,16 @@ from bovw import (
     evaluate,
 )
 from bovw.evaluation import Evaluation, predict_each
-from bovw.evaluation.metrics import match_labels
+from bovw.evaluation.labels import match_labels
 from bovw.images import content_hash
 
 
-def result(truth, answers, confidences=None):
+def result(truth, answers, confidences=None, groups=None, **more):
     classes = list(range(max(*truth, *answers) + 1))
-    arrays = np.array(truth), np.array(answers), confidences, np.zeros(len(truth), bool)
-    return Evaluation(list(truth), classes, *arrays)
+    table = None if confidences is None else np.tile(confidences, (len(classes), 1)).T
+    groups = np.arange(len(truth)) if groups is None else groups
+    arrays = np.array(truth), np.array(answers), table, np.full(len(truth), "ok"), groups
+    return Evaluation(list(truth), classes, *arrays, **more)
 
 
 def encoder():
@@ -141,7 +143,7 @@ def test_rows_are_held_a_bounded_batch_at_a_time(monkeypatch):
     model = make_pipeline(BagOfWords(vocabulary=Vocabulary(words)), NaiveBayes())
     model.fit([words[:1], words[1:]], ["a", "b"])
     monkeypatch.setattr(
-        BagOfWords, "transform", lambda s, X: sizes.append(len(X)) or transform(s, X)
+        BagOfWords, "transform", lambda s, X, **k: sizes.append(len(X)) or transform(s, X, **k)
     )
     answers = predict_each(model, [words[:1], words[1:]] * 750)
     assert (next(answers).label, len(sizes)) == ("a", 1)
