@@ -21,13 +21,13 @@ _SHOWN = {
 }
 
 
-def command(keep: Keep = None, jobs: options.Jobs = None) -> None:
+def command(keep: Keep = None, force: options.Force = False, jobs: options.Jobs = None) -> None:
     """Train, evaluate and predict on pictures that bovw draws. Nothing is downloaded."""
     from bovw import make_demo_dataset
     from bovw.cli import work
 
     with TemporaryDirectory(prefix="bovw-demo-") as scratch, work.workers(jobs):
-        _show(make_demo_dataset(keep or scratch))
+        _show(make_demo_dataset(keep or scratch, force=force))
     root = keep or "photos"
     say()
     say("Try it yourself:" if keep else "Now try your own images, in one folder a class:")

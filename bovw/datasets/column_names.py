@@ -18,6 +18,7 @@ LABEL = (
     "labels?",
     "labelname|class(es|name|label)?|categor(y|ies|yname)",
     "target|choices?|radioanswername|classificationannotationdisplayname",
+    "fileattributes",
 )
 SPLIT = ("(data(set)?)?split|subset|partition|is(train(ing)?|test|val(id(ation)?)?)",)
 

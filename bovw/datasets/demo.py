@@ -2,7 +2,7 @@
 
 import colorsys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ def make_demo_dataset(
     n_test: int = 20,
     size: int = 160,
     random_state: int = 0,
+    *,
+    force: bool = False,
 ) -> Path:
     """Draw `train/<class>/*.png` and `test/<class>/*.png`, and return the folder that holds them.
 
@@ -32,13 +34,26 @@ def make_demo_dataset(
 
     Parameters
     ----------
-    folder : path or None
-        It must not hold `train` or `test` yet. None makes a temporary one, for you to delete.
-    n_train, n_test : int
+    folder : str or Path, optional
+        By default a temporary one is made, for you to delete.
+    n_train, n_test : int, default=30 and 20
         Images for each class.
-    size : int
+    size : int, default=160
         The side of an image, in pixels.
-    random_state : int
+    random_state : int, default=0
+        The same seed draws the same pictures.
+    force : bool, default=False
+        Write even if `train` or `test` already holds other files than these very pictures.
+
+    Returns
+    -------
+    folder : Path
+
+    Examples
+    --------
+    >>> folder = make_demo_dataset(n_train=1, n_test=0, size=16)
+    >>> sorted(path.name for path in folder.glob("train/*"))
+    ['beetle', 'fish', 'flower', 'kite', 'leaf', 'snail']
     """
     check_count("n_train", n_train)
     check_count("n_test", n_test, least=0)
@@ -46,19 +61,32 @@ def make_demo_dataset(
     check_count("random_state", random_state, least=0)
     root = Path(tempfile.mkdtemp(prefix="bovw-demo-") if folder is None else folder).expanduser()
     splits = {"train": n_train, "test": n_test}
-    if taken := [root / split for split in splits if (root / split).exists()]:
-        raise BovwError(f"{taken[0]} exists already. Choose another folder for the demo images.")
-    for part, (split, count) in enumerate(splits.items()):
-        for kind, (name, motif) in enumerate(_MOTIFS.items()):
-            for number in range(count):
-                rng = np.random.default_rng([random_state, part, kind, number])
-                _write(root / split / name / f"{name}_{number:03}.png", _picture(motif, size, rng))
+    files = {root / name: png for name, png in _files(splits, size, random_state)}
+    for split in () if force else splits:
+        _refuse_other_files(root / split, files)
+    for path, png in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(png)
     return root
 
 
-def _write(path: Path, pixels: np.ndarray) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes())
+def _files(splits: dict[str, int], size: int, seed: int) -> Iterator[tuple[str, bytes]]:
+    for part, (split, count) in enumerate(splits.items()):
+        for kind, (name, motif) in enumerate(_MOTIFS.items()):
+            for number in range(count):
+                pixels = _picture(motif, size, np.random.default_rng([seed, part, kind, number]))
+                png = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1]
+                yield f"{split}/{name}/{name}_{number:03}.png", png.tobytes()
+
+
+def _refuse_other_files(folder: Path, ours: dict[Path, bytes]) -> None:
+    """Drawings must neither replace somebody's photos nor be mixed in with them."""
+    for path in (folder, *folder.rglob("[!.]*")):
+        if path.is_file() and (path not in ours or path.read_bytes() not in (b"", ours[path])):
+            raise BovwError(
+                f"{folder} exists already and holds other files, such as {path.name}. Choose "
+                "another folder for the demo images, or pass --force (force=True in Python)."
+            )
 
 
 class _Pen:

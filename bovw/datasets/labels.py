@@ -12,6 +12,7 @@ import numpy as np
 from bovw._errors import BovwError
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?")
+_MISSING_AS_TEXT = ("nan", "NaN", "<NA>", "#N/A")
 _MANY_CLASSES = 8
 
 
@@ -48,7 +49,8 @@ def check_labels(labels: Any) -> Any:
     check_present(values)
     distinct = dict.fromkeys(values)
     first = {composed(label): label for label in reversed(distinct)}
-    _refuse_twins(reversed(first))
+    if any(isinstance(label, str) for label in distinct):  # NumPy will make text of them all
+        _check_spellings(dict.fromkeys(map(composed, dict.fromkeys(map(str, values)))))
     return labels if len(first) == len(distinct) else [first[composed(label)] for label in values]
 
 
@@ -124,20 +126,23 @@ def _is_missing(label: Any) -> bool:
     return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
-def _refuse_twins(classes: Iterable[Any]) -> None:
-    first: dict[Any, Any] = {}
+def _check_spellings(classes: Iterable[str]) -> None:
+    first: dict[str | Decimal, str] = {}
     for label in classes:
-        if (twin := first.setdefault(_meaning(label), label)) is not label:
+        if label in _MISSING_AS_TEXT:
+            raise BovwError(
+                f"The label {label!r} is how programs write a missing value. Label those images, "
+                "leave them out or, if it is a class, give it another name."
+            )
+        if (twin := first.setdefault(_meaning(label), label)) != label:
             raise BovwError(
                 f"The labels {twin!r} and {label!r} look like one class, spelled in two ways. "
                 "Spell them alike or, if they are two classes, give one of them another name."
             )
 
 
-def _meaning(label: Any) -> Any:
+def _meaning(label: str) -> str | Decimal:
     """What is left of a label without its case, its spacing and its way of writing a number."""
-    if not isinstance(label, str):
-        return label
     text = " ".join(label.split())
     if _NUMBER.fullmatch(text) and not re.match(r"0\d", text):  # 007 is a code, not the number 7
         return _decimal(text)

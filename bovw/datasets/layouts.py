@@ -1,13 +1,13 @@
 """From a folder to labelled images: class folders, split folders, or a label file of its own."""
 
 import os
+import re
 import warnings
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bovw._errors import BovwError
-from bovw.datasets.column_names import LABEL, named
+from bovw.datasets.column_names import ID, LABEL, PATH, named
 from bovw.datasets.columns import read_entries
 from bovw.datasets.folders import images_under, list_folder
 from bovw.datasets.labels import composed
@@ -27,17 +27,16 @@ _OWN_TABLES = (
 
 def read_folder(root: Path, selection: Selection) -> dict[str, Entry]:
     """Each image's path with its label and group."""
-    folders = {folder.name: folder for folder in _subfolders(root)}
-    table = _own_table(root, selection)
+    folders, table = _subfolders(root), _own_table(root, selection)
+    has_splits = bool(split_names([folder.name for folder in folders]))
+    if table and not has_splits and _holds_labels(table, selection):
+        return _read_own_table(root, table, selection)
     if not selection.split:
-        if not table or split_names(folders):
-            _refuse_splits(root, list(folders.values()))
-        return _read_part(root, table, selection)
-    if table and not split_names(folders):
-        return read_entries(table, selection)
+        _refuse_splits(root, folders)
+        return _read_by_names(root, table, selection)
     entries, within = {}, replace(selection, split=None)
     for part in split_folders(root, selection):
-        if table and not _own_table(part, within):
+        if table and _holds_labels(table, selection) and not _own_table(part, within):
             listed = read_entries(table, replace(within, min_classes=0)).items()
             entries |= {path: entry for path, entry in listed if part in Path(path).parents}
         else:
@@ -55,48 +54,66 @@ def split_folders(root: Path, selection: Selection) -> list[Path]:
 
 def label_file_advice(root: Path) -> str:
     """A sentence that points to a label file in or beside `root`, if there is one."""
-    places = [root, root.parent] if root.name not in ("", "..") else [root]
-    tables = [file for place in places for file in sorted(place.glob("[!.]*.csv"))]
-    likely = [file for file in tables if "label" in file.name.lower() or root.name in file.name]
-    inside = [file for file in tables if file.parent == root and "train" in file.name.lower()]
-    found = next(iter(likely + inside + [file for file in tables if file.parent == root]), None)
+    inside = sorted(
+        root.glob("[!.]*.csv"), key=lambda f: not re.search("train|label", f.name, re.I)
+    )
+    beside = [root.parent / f"{name}.csv" for name in (root.name, f"{root.name}_labels", "labels")]
+    found = next(filter(Path.is_file, inside + beside), None)
     return f" If {found} holds the labels, pass that file instead of the folder." if found else ""
 
 
-def _read_part(root: Path, table: Table | None, selection: Selection) -> dict[str, Entry]:
-    if table:
-        entries = read_entries(table, selection)
-        unlisted = [image for image in images_under(root) if image not in entries]
-        _report_left_out(unlisted, f"that {table.path.name} does not list", "Add their rows")
-        return entries
+def _read_own_table(root: Path, table: Table, selection: Selection) -> dict[str, Entry]:
+    entries = read_entries(table, selection)
+    unlisted = [] if selection.split else [i for i in images_under(root) if i not in entries]
+    _report_left_out(unlisted, f"that {table.path.name} does not list", "Add their rows")
+    return entries
+
+
+def _read_by_names(root: Path, table: Table | None, selection: Selection) -> dict[str, Entry]:
+    """The labels are in the names of the folders or files. A `table` can only add groups."""
+    if table is None:
+        _refuse_table_options(root, selection)
+    if selection.label_pattern:
+        entries = dict.fromkeys(images_under(root), Entry())
+    else:
+        entries = _read_class_folders(root)
+    if table and selection.group_by:
+        rows = read_entries(table, replace(selection, min_classes=0))
+        return {path: Entry(e.label, rows.get(path, e).group) for path, e in entries.items()}
+    if table and not selection.label_pattern:
+        warnings.warn(
+            f"No column of {table.path} is named as labels are, so the folders' names are used. "
+            f"To use a column, pass {option('label_column')}.",
+            stacklevel=2,
+        )
+    return entries
+
+
+def _own_table(root: Path, selection: Selection) -> Table | None:
+    path = next((root / name for name in _OWN_TABLES if (root / name).is_file()), None)
+    try:
+        return read_table(path, selection.columns) if path else None
+    except BovwError as error:
+        if selection.columns or len(_subfolders(root)) < 2:
+            raise
+        warnings.warn(f"The folders' names are used as labels. {error}", stacklevel=2)
+        return None
+
+
+def _holds_labels(table: Table, selection: Selection) -> bool:
+    """Class folders may come with a table of other facts, which does not replace their names."""
+    if selection.label_column or len(_subfolders(table.path.parent)) < 2:
+        return True
+    return bool(named(table.columns, LABEL) and named(table.columns, PATH + ID))
+
+
+def _refuse_table_options(root: Path, selection: Selection) -> None:
     for name in ("label_column", "group_by", "images"):
         if getattr(selection, name):
             raise BovwError(
                 f"{root}: {option(name)} is for a label file, and this is a folder without a "
                 f"metadata.csv.{label_file_advice(root)}"
             )
-    if selection.label_pattern:
-        return dict.fromkeys(images_under(root), Entry())
-    return _read_class_folders(root)
-
-
-def _own_table(root: Path, selection: Selection) -> Table | None:
-    """Class folders may come with a table of other facts, which does not replace their names."""
-    path = next((root / name for name in _OWN_TABLES if (root / name).is_file()), None)
-    if path is None:
-        return None
-    if selection.columns or len(_subfolders(root)) < 2:
-        return read_table(path, selection.columns)
-    with suppress(BovwError):
-        table = read_table(path)
-        if named(table.columns, LABEL):
-            return table
-    warnings.warn(
-        f"{path} has no column that is known to hold labels, so the folders' names are used. To "
-        f"use one of its columns, pass {option('label_column')}.",
-        stacklevel=2,
-    )
-    return None
 
 
 def _subfolders(root: Path) -> list[Path]:

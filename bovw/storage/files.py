@@ -3,10 +3,10 @@
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from time import sleep
 from typing import BinaryIO
 
 from bovw._errors import BovwError
@@ -63,7 +63,7 @@ def _replace(draft: Path, target: Path) -> None:
         with suppress(PermissionError):
             draft.replace(target)
             return
-        time.sleep(pause)
+        sleep(pause)
     spare = target.with_name(f"{target.stem[:100]}-{os.urandom(3).hex()}{target.suffix}")
     draft.rename(spare)
     raise BovwError(

@@ -206,7 +206,7 @@ def test_jobs_sets_the_threads():
 
 
 def test_the_demo_shows_both_pipelines_learning(run, tiny_root, monkeypatch):
-    monkeypatch.setattr(bovw, "make_demo_dataset", lambda folder: tiny_root)
+    monkeypatch.setattr(bovw, "make_demo_dataset", lambda folder, force: tiny_root)
     lines = [line.split() for line in run("demo").out.splitlines() if "%" in line]
     scores = {line[0]: float(line[-3].rstrip("%")) for line in lines}
     assert list(scores) == ["pixels", "classic", "dense"]

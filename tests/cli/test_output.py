@@ -49,3 +49,12 @@ def test_csv_holds_no_formula(capsys):
 def test_settings(setting, name, value):
     apply_settings(model := make_model(), [setting])
     assert model.get_params()[name] == value
+
+
+def test_csv_hides_no_formula_behind_a_semicolon(capsys):
+    assert printed(capsys, ["a;=1+1;.jpg"], "csv").splitlines()[1] == '"a;=1+1;.jpg",1'
+
+
+def test_every_extractor_can_be_set():
+    apply_settings(model := make_model(), ["extractor=DensePatches"])
+    assert type(model["encode"].extractor).__name__ == "DensePatches"

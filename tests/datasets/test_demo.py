@@ -26,9 +26,13 @@ def test_a_seed_fixes_the_pictures_and_no_two_are_alike(tmp_path):
 
 def test_an_existing_data_set_is_left_alone(tmp_path):
     (tmp_path / "test").mkdir()
+    (tmp_path / "test" / "mine.png").write_text("mine")
     with pytest.raises(bovw.BovwError, match="exists already"):
-        bovw.make_demo_dataset(tmp_path)
+        bovw.make_demo_dataset(tmp_path, 1, 1, 16)
     assert not (tmp_path / "train").exists()
+    bovw.make_demo_dataset(tmp_path, 1, 1, 16, force=True)
+    (tmp_path / "test" / "mine.png").unlink()
+    assert bovw.make_demo_dataset(tmp_path, 1, 1, 16) == tmp_path  # its own pictures are no bar
 
 
 @pytest.mark.parametrize("script", ["knn", "naive_bayes"])

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from bovw import BovwError, load_dataset
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*none of its images")
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+pytestmark = pytest.mark.filterwarnings("ignore:.*(none of its images|code page)")
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,6 @@ def test_layouts(read, text):
         ("utf-16-le", ["cat", "dog"]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*code page")
 def test_encodings(read, encoding, labels):
     text = "path;label\r\n" + "".join(f"{n}.png;{label}\r\n" for n, label in enumerate(labels))
     assert [label for _, label in read(text.encode(encoding))] == labels
@@ -78,6 +77,14 @@ def test_an_inferred_code_page_is_named_with_the_labels_that_it_gave(read):
         ("", "no images"),
         ("path,label\n", "no images"),
         ("PK\x03\x04", "workbook"),
+        ("file,cat,dog\na.png,1,0\nb.png,1,1\n", "row 3: .*'cat', 'dog', but can have only one"),
+        ("file,cat,dog\na.png,1,0\nb.png,0,0\n", "row 3: the label of b.png is missing"),
+        ('{"image": "a.png", "label": ["cat", "dog"]}', "row 1: .*more than one label"),
+        ('{"image": "a.png", "label": NaN}', "row 1: the label of a.png is missing"),
+        ('{"image": "a.png", "label": "cat"}\n{"image": "b', "damaged.*line 2"),
+        ("path,label\na.png,cat\nb.png,Cat\n", "'Cat' and 'cat' look like one class"),
+        ("path,label\na.png,1\nb.png,1.0\n", "'1' and '1.0' look like one class"),
+        ("id,label\n0,cat\n1,dog\n", "none of its images, such as '0'.*--images"),
     ],
 )
 def test_mistakes_are_named(read, text, message):

@@ -120,3 +120,36 @@ def test_sources_that_are_missing_or_empty(tmp_path, function):
     ):
         with pytest.raises(BovwError, match=message):
             function(source)
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        ("train/a train/b test1", r"train/ and test1/ must be the splits.*--split"),
+        ("cat dog test", "test: this looks like a split"),
+        ("cat dog val/cat", "val: this looks like a split"),
+        ("cat dog pets/cat pets/dog", "pets: .*second copy"),
+        ("cat dog cat/old/cat cat/old/dog", "cat: .*second copy"),
+        ("0 1 copy/0 copy/1", "copy: .*second copy"),
+        ("1 1.0 2", "'1' and '1.0' look like one class"),
+    ],
+)
+def test_ambiguous_layouts_name_the_cause(tmp_path, folders, message):
+    with pytest.raises(BovwError, match=message):
+        load_dataset(make(tmp_path, *(f"{folder}/1.png" for folder in folders.split())))
+
+
+@pytest.mark.parametrize("folders", ["control test", "invalid unsure valid", "1/1 1/2 2/1 2/2"])
+def test_layouts_that_only_seem_ambiguous(tmp_path, folders):
+    labels = load_dataset(make(tmp_path, *(f"{name}/1.png" for name in folders.split())))[1]
+    assert labels == [name.split("/")[0] for name in folders.split()]
+
+
+def test_a_split_folder_is_chosen_by_name(tmp_path):
+    make(tmp_path, "Train/a/1.png", "Train/b/2.png", "val/a/3.png", "test/a/4.png")
+    assert [name for name, _ in listed(tmp_path, split="train,val")] == [
+        "Train/a/1.png",
+        "Train/b/2.png",
+        "val/a/3.png",
+    ]
+    assert find_images(tmp_path, split="test") == [str(tmp_path / "test/a/4.png")]

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bovw import BovwError
+from bovw.datasets.labels import check_labels, match_labels
+
+COMPOSED, DECOMPOSED = "caf\xe9", "cafe\u0301"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["cat", float("nan")],
+        ["cat", None],
+        ["cat", " "],
+        np.array([1, np.nan]),
+        pd.Series(["cat", None], dtype="string"),
+        pd.Series(["cat", None], dtype="category"),
+    ],
+)
+def test_a_missing_label_is_named(labels):
+    for check in check_labels, lambda labels: match_labels(labels, ["cat"]):
+        with pytest.raises(BovwError, match="position 1 is missing"):
+            check(labels)
+
+
+@pytest.mark.parametrize(
+    "labels", [["cat", "Cat"], ["cat", "cat "], ["1", "1.0"], [1, "1.0"], [1, 1.0, "other"]]
+)
+def test_two_spellings_of_one_class(labels):
+    with pytest.raises(BovwError, match="look like one class"):
+        check_labels(labels)
+
+
+@pytest.mark.parametrize(
+    "labels", [["a", "A"], ["7", "007"], [1, 1.0, 2], [DECOMPOSED, "tea"], [True, False], None]
+)
+def test_sound_labels_are_untouched(labels):
+    assert check_labels(labels) is labels
+
+
+def test_a_missing_label_that_has_become_text():
+    with pytest.raises(BovwError, match="'nan' is how programs write a missing value"):
+        check_labels(np.array(["cat", np.nan]))
+
+
+def test_accents_make_no_second_class():
+    assert check_labels([DECOMPOSED, "tea", COMPOSED]) == [DECOMPOSED, "tea", DECOMPOSED]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "expected"),
+    [
+        ([DECOMPOSED, "tea"], [COMPOSED], [COMPOSED, "tea"]),
+        ([COMPOSED], [DECOMPOSED], [DECOMPOSED]),
+        (["1.0", "02", "true"], [1, 2], [1, 2, 1]),
+        (np.array([1.0, 2.0]), np.array(["1", "2"]), ["1", "2"]),
+        (["7", "007"], ["007"], ["7", "007"]),
+    ],
+)
+def test_labels_are_spelled_as_the_classes_are(labels, classes, expected):
+    assert match_labels(labels, classes) == expected
