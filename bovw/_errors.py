@@ -11,3 +11,7 @@ class UnreadableImageError(BovwError):
 
 class SavedFileError(BovwError):
     """A saved file that is damaged, of the wrong kind or from a newer version."""
+
+
+class ChannelError(BovwError):
+    """A sound image whose channels are not those that a model reads."""

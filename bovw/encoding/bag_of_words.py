@@ -49,6 +49,8 @@ class BagOfWords(Encoder):
     align : bool or None
         Reach that by turning each patch to a standard pose, in place of pooling all its views.
         This is quicker and needs fewer words.
+    channels : sequence of int or None
+        The channels of each image to use, counted from 0. None means all.
     fade_unfamiliar : bool
         Shorten the row of an image that is unlike the training images, so that bovw's calibrated
         classifiers keep its label but lose their confidence. The presets set it.
@@ -63,6 +65,8 @@ class BagOfWords(Encoder):
     ----------
     vocabulary_ : Vocabulary
         The words, with the extractor and projection that they belong to.
+    intensity_ : Intensity
+        The channels and the range of the training images.
     novelty_ : Novelty or None
         What the training images were like. Only `fit_transform` learns it.
 

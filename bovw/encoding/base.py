@@ -15,8 +15,9 @@ from bovw.encoding.assignment import AssignedPatches, cell_names, pyramid_cells
 from bovw.encoding.novelty import image_cues
 from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.features import SIFT, Extractor, LocalFeatures, Precomputed
+from bovw.features.base import DESCRIPTOR_BUDGET
 from bovw.features.symmetry import Symmetry, symmetries
-from bovw.images import checked_images
+from bovw.images import Intensity
 from bovw.vocabulary import Vocabulary, VocabularyLearner
 from bovw.vocabulary.learning import SETTINGS
 
@@ -36,7 +37,7 @@ class Encoder(StreamingEncoder):
     """
 
     default_extractor: ClassVar[type[Extractor]] = SIFT
-    saved = Saved(learned=("vocabulary_",), optional=("novelty_",))
+    saved = Saved(learned=("vocabulary_", "intensity_"), optional=("novelty_",))
 
     def __init__(
         self,
@@ -56,6 +57,7 @@ class Encoder(StreamingEncoder):
         mirror: bool = False,
         rotate: bool = False,
         align: bool | None = None,
+        channels: Any = None,
         fade_unfamiliar: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -76,6 +78,7 @@ class Encoder(StreamingEncoder):
         self.mirror = mirror
         self.rotate = rotate
         self.align = align
+        self.channels = channels
         self.fade_unfamiliar = fade_unfamiliar
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -90,8 +93,8 @@ class Encoder(StreamingEncoder):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the vocabulary from the images `X`. Labels play no part."""
-        self._check_parameters()
-        return self._fit(checked_images(X))
+        self._fit_keeping(X)
+        return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """As `fit` and then `transform`, with less work. It also learns what is familiar."""
@@ -109,7 +112,7 @@ class Encoder(StreamingEncoder):
     def evidence(self, image: Any, coefficients: np.ndarray) -> Evidence:
         """Split the score `coefficients @ transform([image])[0]` between patches and words."""
         check_is_fitted(self)
-        features = self._describe(image)
+        features = self._describe(self.prepare(image))
         patches = self._assign(features)
         scores = (coefficients * self.pool(patches).ravel()).astype(np.float64)
         scores = scores.reshape(patches.n_cells, self.vocabulary_.n_words, -1)
@@ -146,12 +149,14 @@ class Encoder(StreamingEncoder):
     @staticmethod
     def upgrade_saved(version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
         """In format 1, a setting at its default value meant that it was not stated."""
+        StreamingEncoder.upgrade_saved(version, parameters, learned)
         for name in parameters.keys() & SETTINGS.keys():
             if parameters[name] == SETTINGS[name]:
                 parameters[name] = None
 
     def _fit(self, images: Sequence[Any]) -> Self:
         self.novelty_ = None
+        self._learn_intensity(images)  # a union's member takes that of the prepared images
         if self.vocabulary is None:
             caption = self._caption("Sampling descriptors")
             self.vocabulary_ = self._learner().learn(
@@ -229,14 +234,14 @@ class Encoder(StreamingEncoder):
     def _row_maker(self) -> Callable[[Any], tuple[np.ndarray, np.ndarray]]:
         return self._encode
 
-    def _keep(self, images: Sequence[Any]) -> Sequence[Any]:
-        extractor = self.resolved_extractor()
-        if self.vocabulary is not None or isinstance(extractor, Precomputed):
-            return images
-        if extractor.costly:
-            caption = self._caption("Finding features")
-            return extractor.remember(images, n_jobs=self.n_jobs, caption=caption)
-        return super()._keep(images)
+    def _learn_intensity(self, images: Sequence[Any]) -> None:
+        if isinstance(self.resolved_extractor(), Precomputed):
+            self.intensity_ = Intensity()
+        else:
+            super()._learn_intensity(images)
+
+    def _cache_bytes(self) -> int:
+        return DESCRIPTOR_BUDGET if self.resolved_extractor().costly else super()._cache_bytes()
 
     def _check_parameters(self) -> None:
         if not isinstance(self.vocabulary, Vocabulary | None):

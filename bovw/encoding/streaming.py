@@ -8,12 +8,11 @@ import numpy as np
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from bovw._runtime.threads import map_images, runs_locally
+from bovw._runtime.threads import runs_locally
 from bovw.encoding.novelty import fade, learn_novelty
-from bovw.features import ImageTransformer
+from bovw.features import ImageReader
 from bovw.features.novelty import Novelty
-from bovw.images import checked_images
-from bovw.images.kept import Budget, keep, release_unread
+from bovw.images import ImageCache, checked_images
 
 _KEPT_BYTES = 2**28  # of the sampled images' pixels, which then need not be decoded again
 
@@ -28,10 +27,9 @@ class Evidence(NamedTuple):
     word_shares: np.ndarray  # (n_words,): so do these
 
 
-class StreamingEncoder(ImageTransformer, ABC):
+class StreamingEncoder(ImageReader, ABC):
     """Takes each image from file to row inside one worker, so that descriptors never pile up."""
 
-    n_jobs: int | None
     verbose: bool
     fade_unfamiliar: bool
     vocabulary_: Any
@@ -76,21 +74,21 @@ class StreamingEncoder(ImageTransformer, ABC):
         """Fit, and return the images in a form that does not repeat the work done on them."""
         self._check_parameters()
         images = checked_images(X)
-        if runs_locally():
-            images = self._keep(images)
+        self._learn_intensity(images)
+        cache = ImageCache(self._cache_bytes())
+        images = cache.wrap(images) if runs_locally() else images
+        images = [self.prepare(image) for image in images]
         self._fit(images)
-        return release_unread(images)
+        cache.close()  # from now on each image is read only once more
+        return images
 
-    def _keep(self, images: Sequence[Any]) -> Sequence[Any]:
-        budget = Budget(_KEPT_BYTES)
-        return [keep(image, budget) for image in images]
+    def _cache_bytes(self) -> int:
+        return _KEPT_BYTES
 
     def _transform(self, images: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the images, and their cues of novelty."""
         rows, cues = np.empty((len(images), self._width()), np.float32), []
-        encoded = map_images(
-            self._row_maker(), images, self.n_jobs, self._caption("Encoding images")
-        )
+        encoded = self._read(self._row_maker(), images, self._caption("Encoding images"))
         for index, (row, own) in enumerate(encoded):
             rows[index] = row
             cues.append(own)

@@ -18,8 +18,7 @@ from bovw.encoding.base import Encoder
 from bovw.encoding.block_weights import learn_block_weights, sample_rows
 from bovw.encoding.novelty import join_cues
 from bovw.encoding.streaming import Evidence, StreamingEncoder
-from bovw.images import as_images
-from bovw.images.kept import keep
+from bovw.images import as_images, cached
 from bovw.vocabulary import VocabularySet
 
 
@@ -41,6 +40,8 @@ class EncoderUnion(StreamingEncoder):
     max_bytes : int or None
         If the training rows would take more memory, every `max_words` is lowered until they fit.
         An exact `n_words` or a given vocabulary is left as it is.
+    channels : sequence of int or None
+        The channels of each image to use, counted from 0. None means all.
     fade_unfamiliar : bool
         Shorten the row of an image that is unlike the training images, so that bovw's calibrated
         classifiers keep its label but lose their confidence. The presets set it.
@@ -53,11 +54,13 @@ class EncoderUnion(StreamingEncoder):
     encoders_ : list of fitted encoders
     weights_ : array of shape (n_encoders,)
         The factor on each encoder's columns. The squares sum to 1.
+    intensity_ : Intensity
+        The channels and the range of the training images.
     novelty_ : Novelty or None
         What the training images were like. Only `fit_transform` learns it.
     """
 
-    saved = Saved(learned=("encoders_", "weights_"), optional=("novelty_",))
+    saved = Saved(learned=("encoders_", "weights_", "intensity_"), optional=("novelty_",))
 
     def __init__(
         self,
@@ -67,6 +70,7 @@ class EncoderUnion(StreamingEncoder):
         *,
         weigh: bool = True,
         max_bytes: int | None = 6 * 2**30,
+        channels: Any = None,
         fade_unfamiliar: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -77,6 +81,7 @@ class EncoderUnion(StreamingEncoder):
         self.vocabulary = vocabulary
         self.weigh = weigh
         self.max_bytes = max_bytes
+        self.channels = channels
         self.fade_unfamiliar = fade_unfamiliar
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -133,7 +138,7 @@ class EncoderUnion(StreamingEncoder):
     def evidence(self, image: Any, coefficients: np.ndarray) -> Evidence:
         """As `Encoder.evidence`. Words are numbered through all the vocabularies in turn."""
         check_is_fitted(self)
-        image, parts, first_word = keep(image), [], 0
+        image, parts, first_word = self.prepare(cached(image)), [], 0
         for encoder, weight, columns in zip(
             self.encoders_, self.weights_, self._blocks(), strict=True
         ):
@@ -218,6 +223,6 @@ class EncoderUnion(StreamingEncoder):
 
 
 def _joined_row(makers: Sequence[Callable[..., Any]], image: Any) -> tuple[np.ndarray, np.ndarray]:
-    image = keep(image)
+    image = cached(image)
     rows, cues = zip(*(make(image) for make in makers), strict=True)
     return np.concatenate(rows), join_cues(cues)

@@ -58,6 +58,8 @@ class VLAD(Encoder):
     align : bool or None
         Reach that by turning each patch to a standard pose, in place of pooling all its views.
         This is quicker and needs fewer words.
+    channels : sequence of int or None
+        The channels of each image to use, counted from 0. None means all.
     fade_unfamiliar : bool
         Shorten the row of an image that is unlike the training images, so that bovw's calibrated
         classifiers keep its label but lose their confidence. The presets set it.
@@ -72,6 +74,8 @@ class VLAD(Encoder):
     ----------
     vocabulary_ : Vocabulary
         The words, with the extractor and projection that they belong to.
+    intensity_ : Intensity
+        The channels and the range of the training images.
     novelty_ : Novelty or None
         What the training images were like. Only `fit_transform` learns it.
 
@@ -111,6 +115,7 @@ class VLAD(Encoder):
         mirror: bool = False,
         rotate: bool = False,
         align: bool | None = None,
+        channels: Any = None,
         fade_unfamiliar: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -132,6 +137,7 @@ class VLAD(Encoder):
             mirror=mirror,
             rotate=rotate,
             align=align,
+            channels=channels,
             fade_unfamiliar=fade_unfamiliar,
             n_jobs=n_jobs,
             verbose=verbose,

@@ -5,6 +5,7 @@ from bovw.features.dense import DenseSIFT
 from bovw.features.patches import DensePatches
 from bovw.features.pixels import Pixels
 from bovw.features.precomputed import Precomputed
+from bovw.features.reader import ImageReader
 from bovw.features.sift import SIFT
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "DensePatches",
     "DenseSIFT",
     "Extractor",
+    "ImageReader",
     "ImageTransformer",
     "LocalFeatures",
     "Pixels",

@@ -7,15 +7,19 @@ from math import inf, sqrt
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_images
 from bovw.features.appearance import appearance
+from bovw.features.bands import describe_bands
 from bovw.features.symmetry import ITSELF, Symmetry, move
-from bovw.images import checked_images, load_picture
+from bovw.images import ImageCache, Picture, checked_images
+from bovw.images.bands import is_multiband
+from bovw.images.geometry import SizeLimit
+from bovw.images.picture import Recipe, Request, render
 
 DESCRIPTOR_BUDGET = 2**30  # bytes of costly descriptors that are kept rather than computed again
 
@@ -55,6 +59,10 @@ class LocalFeatures:
                 "LocalFeatures needs descriptors (n, d), positions (n, 2), sizes (n,) and angles "
                 f"(n,), but got the shapes {(self.descriptors.shape, *shapes)}."
             )
+
+    @property
+    def nbytes(self) -> int:
+        return self.descriptors.nbytes
 
     def __len__(self) -> int:
         return len(self.descriptors)
@@ -99,15 +107,37 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
 
 
 class Extractor(ImageTransformer, ABC):
-    """Turns an image into `LocalFeatures`. It learns nothing.
+    """The base of the extractors, which turn an image into `LocalFeatures` and learn nothing.
 
-    To add one, store its parameters in `__init__` and write `extract`. An image whose longer side
-    is over `max_side` is shrunk before `extract` sees it. Set `costly` if descriptors are worth
-    keeping in memory rather than computing twice.
+    To add one, store its parameters in `__init__` and write `extract`. An image of other channels
+    than grey or RGB is passed to `extract` one channel at a time.
+
+    Attributes
+    ----------
+    max_side, max_pixels : int or None
+        An image with a longer side or a larger area is shrunk before `extract` sees it.
+    costly : bool
+        Whether descriptors are worth keeping in memory rather than computing twice.
+
+    Examples
+    --------
+    >>> class Histogram(Extractor):
+    ...     def extract(self, pixels):
+    ...         height, width = pixels.shape[:2]
+    ...         counts = np.histogram(pixels, bins=2, range=(0, 256))[0]
+    ...         centre = width / 2, height / 2
+    ...         return LocalFeatures([counts], [centre], [width], [0], (width, height))
+    >>> Histogram().describe(np.eye(3)).descriptors
+    array([[6., 3.]], dtype=float32)
     """
 
     max_side: int | None = 640
+    max_pixels: int | None = None
     costly: ClassVar[bool] = False
+
+    @property
+    def size_limit(self) -> SizeLimit:
+        return SizeLimit(self.max_side, self.max_pixels)
 
     @abstractmethod
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
@@ -124,17 +154,34 @@ class Extractor(ImageTransformer, ABC):
             "Augmented can train on mirrored and turned images with any extractor."
         )
 
+    def permutation(self, symmetry: Symmetry, n_dims: int) -> np.ndarray:
+        """`reorder` for descriptors of `n_dims` values. Those that bands add stay in place."""
+        order = self.reorder(symmetry)
+        return np.append(order, np.arange(len(order), n_dims))
+
     def check_parameters(self) -> None:
         """Raise if a parameter is invalid. Called once before a batch of images."""
         check_count("max_side", self.max_side, optional=True)
+        check_count("max_pixels", self.max_pixels, optional=True)
 
     def describe(self, image: Any) -> LocalFeatures:
         """The features of one image. Features that are computed already pass through."""
         if isinstance(image, LocalFeatures):
             return image
-        picture = load_picture(image, self.max_side)
-        features = self.extract(picture.pixels).scaled_to(picture.size)
-        return replace(features, appearance=appearance(picture))
+        if self.costly and isinstance(image, Recipe):
+            return image.recall(_Identity(clone(self)), lambda: self._describe(image))
+        return self._describe(image)
+
+    def _describe(self, image: Any) -> LocalFeatures:
+        pixels, size, _ = render(image, Request(self.size_limit, keep=not self.costly))
+        found = (
+            describe_bands(self.extract, pixels) if is_multiband(pixels) else self.extract(pixels)
+        )
+        return replace(found.scaled_to(size), appearance=appearance(Picture(pixels, size)))
+
+    def remember(self, images: Sequence[Any], budget: int, caption: str | None = None) -> list[Any]:
+        """`images` in a cache of `budget` bytes."""
+        return ImageCache(budget).wrap(images)
 
     def same_as(self, other: object) -> bool:
         """Whether `other` is of this type and has these parameters."""
@@ -152,27 +199,23 @@ class Extractor(ImageTransformer, ABC):
         self.check_parameters()
         return list(map_images(self.describe, checked_images(X)))
 
-    def remember(
-        self,
-        images: Sequence[Any],
-        budget: int = DESCRIPTOR_BUDGET,
-        n_jobs: int | None = None,
-        caption: str | None = None,
-    ) -> list[Any]:
-        """`images`, with as many as fit in `budget` bytes replaced by their costly features."""
-        kept = list(images)
-        if self.costly:
-            for index, features in enumerate(map_images(self.describe, images, n_jobs, caption)):
-                budget -= features.descriptors.nbytes
-                if budget < 0:
-                    break
-                kept[index] = features
-        return kept
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         return tags
+
+
+@dataclass(frozen=True, eq=False)
+class _Identity:
+    """An extractor as the key of its features in a cache."""
+
+    extractor: Extractor
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and self.extractor.same_as(other.extractor)
+
+    def __hash__(self) -> int:
+        return hash(type(self.extractor))
 
 
 def _same(ours: Any, theirs: Any) -> bool:
@@ -181,7 +224,7 @@ def _same(ours: Any, theirs: Any) -> bool:
     return np.array_equal(ours, theirs)
 
 
-def enlargement(size: tuple[int, int], min_size: int | None, max_side: int | None) -> float:
-    """The factor that gives a small image `min_size`² pixels, as far as `max_side` allows."""
-    wanted = (min_size or 0) / sqrt(size[0] * size[1])
-    return max(1, min(wanted, (max_side or inf) / max(size)))
+def enlargement(size: tuple[int, int], min_size: int | None, limit: SizeLimit) -> float:
+    """The factor that gives a small image `min_size`² pixels, as far as `limit` allows."""
+    wanted = min(min_size or 0, sqrt(limit.max_pixels or inf)) / sqrt(size[0] * size[1])
+    return max(1, min(wanted, (limit.max_side or inf) / max(size)))

@@ -46,6 +46,7 @@ class DenseSIFT(GridExtractor):
     """
 
     _patch_multiple = 4
+    _largest_patch = 512
 
     def __init__(
         self,
@@ -58,6 +59,7 @@ class DenseSIFT(GridExtractor):
         color: float = 0.0,
         min_size: int | None = None,
         max_side: int | None = 320,
+        max_pixels: int | None = None,
     ) -> None:
         self.patch_size = patch_size
         self.step = step
@@ -67,6 +69,7 @@ class DenseSIFT(GridExtractor):
         self.color = color
         self.min_size = min_size
         self.max_side = max_side
+        self.max_pixels = max_pixels
 
     def check_parameters(self) -> None:
         super().check_parameters()

@@ -14,6 +14,8 @@ from bovw.features.rescaling import rescale
 
 Size = tuple[int, int]
 
+_LARGEST_STEP = 4096
+
 
 class GridExtractor(Extractor):
     """Describes square patches, `step` apart, in a copy of the image for each of `scales`."""
@@ -26,6 +28,7 @@ class GridExtractor(Extractor):
     min_size: int | None
 
     _patch_multiple: ClassVar[int]
+    _largest_patch: ClassVar[int]
 
     @abstractmethod
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
@@ -35,8 +38,9 @@ class GridExtractor(Extractor):
         super().check_parameters()
         self._geometry()
         check_count("min_size", self.min_size, optional=True)
-        check_range("damping", self.damping, 0)
-        check_range("color", self.color, 0)
+        check_range("min_size", self.min_size or 0, 0, 4096)
+        check_range("damping", self.damping, 0, 1e6)
+        check_range("color", self.color, 0, 1e6)
         if np.ndim(self.scales) != 1 or not len(self.scales):
             raise BovwError(f"scales must be a list such as [1, 0.5], not {self.scales!r}.")
         for scale in self.scales:
@@ -46,6 +50,12 @@ class GridExtractor(Extractor):
         """`patch_size` and `step`, checked on every use because kernels index memory by them."""
         check_count("patch_size", self.patch_size, 4)
         check_count("step", self.step)
+        if self.patch_size > self._largest_patch or self.step > _LARGEST_STEP:
+            raise BovwError(
+                f"patch_size may be at most {self._largest_patch} and step at most "
+                f"{_LARGEST_STEP}, not {self.patch_size} and {self.step}. For coarser patches, "
+                "use smaller scales."
+            )
         if self.patch_size % self._patch_multiple:
             raise BovwError(
                 f"patch_size must be a multiple of {self._patch_multiple}, not {self.patch_size}."
@@ -58,7 +68,7 @@ class GridExtractor(Extractor):
 
     def _describe_copies(self, pixels: np.ndarray, n_dims: int) -> LocalFeatures:
         size, (patch_size, step) = (pixels.shape[1], pixels.shape[0]), self._geometry()
-        zoom = enlargement(size, self.min_size, self.max_side)
+        zoom = enlargement(size, self.min_size, self.size_limit)
         copies = _copy_sizes(size, zoom, tuple(self.scales), patch_size)
         positions, sizes, angles = _layout(size, copies, patch_size, step)
         descriptors, start = np.empty((len(positions), n_dims), np.float32), 0

@@ -35,6 +35,7 @@ class DensePatches(GridExtractor):
     """
 
     _patch_multiple = 2
+    _largest_patch = 64  # a descriptor holds every pixel
 
     def __init__(
         self,
@@ -47,6 +48,7 @@ class DensePatches(GridExtractor):
         brightness: float = 0.5,
         min_size: int | None = None,
         max_side: int | None = 320,
+        max_pixels: int | None = None,
     ) -> None:
         self.patch_size = patch_size
         self.step = step
@@ -56,10 +58,11 @@ class DensePatches(GridExtractor):
         self.brightness = brightness
         self.min_size = min_size
         self.max_side = max_side
+        self.max_pixels = max_pixels
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        check_range("brightness", self.brightness, 0)
+        check_range("brightness", self.brightness, 0, 1e6)
 
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         if pixels.ndim == 3:

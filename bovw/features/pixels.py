@@ -8,18 +8,20 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
-from bovw._runtime.threads import map_images
 from bovw._saved import Saved
 from bovw.features.appearance import TOLERANCES, appearance
-from bovw.features.base import ImageTransformer
 from bovw.features.novelty import Novelty
-from bovw.images import checked_images, load_picture
+from bovw.features.reader import ImageReader
+from bovw.images import Picture, checked_images
+from bovw.images.bands import band_by_band, is_multiband
+from bovw.images.geometry import SizeLimit
+from bovw.images.picture import Request, render
 
 _LARGEST_SIDE = 2048
 _DETAIL = 8  # images are read at this many times the final size, so that wide ones stay sharp
 
 
-class Pixels(ImageTransformer):
+class Pixels(ImageReader):
     """Resize each image and flatten it into one row of levels from 0 to 255.
 
     Parameters
@@ -27,7 +29,9 @@ class Pixels(ImageTransformer):
     size : int or (width, height)
         Every image is squeezed to this, whatever its shape.
     color : bool
-        Three values a pixel, or one. A grey image has three equal values.
+        A value for each channel of a pixel, or their mean. A grey image has three equal values.
+    channels : sequence of int or None
+        The channels of each image to use, counted from 0. None means all.
     n_jobs : int or None
         Threads. None means all cores, or this worker's share of them inside an outer `n_jobs`.
     verbose : bool
@@ -35,8 +39,10 @@ class Pixels(ImageTransformer):
 
     Attributes
     ----------
-    image_shape_ : (height, width, 3) or (height, width)
+    image_shape_ : (height, width, channels) or (height, width)
         `row.reshape(image_shape_)` is the picture.
+    intensity_ : Intensity
+        The channels and the range of the training images.
     novelty_ : Novelty or None
         What the training images were like. Only `fit_transform` learns it.
 
@@ -47,7 +53,7 @@ class Pixels(ImageTransformer):
     """
 
     novelty_: Novelty | None = None
-    saved = Saved(learned=("image_shape_",), optional=("novelty_",))
+    saved = Saved(learned=("image_shape_", "intensity_"), optional=("novelty_",))
     __metadata_request__transform: ClassVar = {"return_novelty": UNUSED}
 
     def __init__(
@@ -55,22 +61,27 @@ class Pixels(ImageTransformer):
         size: int | tuple[int, int] = 32,
         color: bool = True,
         *,
+        channels: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.size = size
         self.color = color
+        self.channels = channels
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the parameters. Nothing is learned from the images."""
+        """Learn the channels and the range of the images `X`."""
+        self._shape()
+        self._learn_intensity(checked_images(X))
         self.image_shape_, self.novelty_ = self._shape(), None
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """As `fit` and then `transform`. It also learns what the training images look like."""
-        rows, cues = self.fit(X)._transform(X)
+        images = checked_images(X)
+        rows, cues = self.fit(images)._transform(images)
         self.novelty_ = Novelty.learn(cues, rows, lambda _: TOLERANCES)
         return rows
 
@@ -81,8 +92,10 @@ class Pixels(ImageTransformer):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each column, such as `y0_x5_r`."""
-        height, width = self._shape()[:2]
+        height, width, *depth = self._shape()
         channels = ["_r", "_g", "_b"] if self.color else [""]
+        if self.color and depth != [3]:
+            channels = [f"_{band}" for band in range(depth[0])]
         places = np.ndindex(height, width)
         return np.array([f"y{y}_x{x}{c}" for y, x in places for c in channels], object)
 
@@ -91,7 +104,7 @@ class Pixels(ImageTransformer):
         rows = np.empty((len(images), np.prod(shape)), np.float32)
         cues = np.empty((len(images), len(TOLERANCES)))
         caption = "Reading pixels" if self.verbose else None
-        for index, both in enumerate(map_images(self._row, images, self.n_jobs, caption)):
+        for index, both in enumerate(self._read(self._row, images, caption)):
             rows[index], cues[index] = both
         return rows, cues
 
@@ -109,14 +122,14 @@ class Pixels(ImageTransformer):
                 f"not {self.size!r}."
             )
         width, height = map(int, sides)
-        return (height, width, 3) if self.color else (height, width)
+        return (height, width, self._intensity.n_bands or 3) if self.color else (height, width)
 
     def _row(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
         size = self._sides()
-        picture = load_picture(image, _DETAIL * max(size))
-        pixels = picture.pixels
-        if pixels.shape[1::-1] != size:
-            pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-        if self.color != (pixels.ndim == 3):
+        whole, full_size, _ = render(image, Request(SizeLimit(_DETAIL * max(size))))
+        pixels = band_by_band(lambda p: cv2.resize(p, size, interpolation=cv2.INTER_AREA), whole)
+        if is_multiband(pixels):
+            pixels = pixels if self.color else pixels.mean(axis=2)
+        elif self.color != (pixels.ndim == 3):
             pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if self.color else cv2.COLOR_RGB2GRAY)
-        return pixels.ravel(), appearance(picture)
+        return pixels.ravel(), appearance(Picture(whole, full_size))

@@ -6,6 +6,7 @@ import numpy as np
 
 from bovw._errors import BovwError
 from bovw.features.base import Extractor, LocalFeatures
+from bovw.images import original
 
 NOWHERE = (0, 0)  # the image size of descriptors that come without positions
 _LARGEST = 1e12  # sums of squares must fit in float32
@@ -18,6 +19,7 @@ class Precomputed(Extractor):
     """
 
     def describe(self, image: Any) -> LocalFeatures:
+        image = original(image)
         if isinstance(image, LocalFeatures):
             return image
         descriptors = np.asarray([] if image is None else image)

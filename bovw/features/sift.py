@@ -45,6 +45,7 @@ class SIFT(Extractor):
         min_size: int | None = None,
         max_zoom: float | None = None,
         max_side: int | None = 640,
+        max_pixels: int | None = None,
     ) -> None:
         self.max_features = max_features
         self.root = root
@@ -54,6 +55,7 @@ class SIFT(Extractor):
         self.min_size = min_size
         self.max_zoom = max_zoom
         self.max_side = max_side
+        self.max_pixels = max_pixels
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -67,7 +69,7 @@ class SIFT(Extractor):
 
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         size = pixels.shape[1], pixels.shape[0]
-        zoom = min(enlargement(size, self.min_size, self.max_side), self.max_zoom or np.inf)
+        zoom = min(enlargement(size, self.min_size, self.size_limit), self.max_zoom or np.inf)
         if zoom > 1:
             pixels = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         frames, descriptors = self._strongest(to_grey(pixels))

@@ -1,8 +1,13 @@
 """The image types that we know, readable or not, and how each is recognised."""
 
+import io
 import os
 import re
+import stat
 from typing import NamedTuple
+
+from bovw._errors import UnreadableImageError
+from bovw._runtime.folder import locate
 
 FilePath = str | bytes | os.PathLike
 SIGNATURE_BYTES = 132  # DICOM's signature ends here
@@ -18,7 +23,9 @@ class Format(NamedTuple):
 JPEG = Format("JPEG", "Jpeg", "jpg jpeg jpe jfif mpo", rb"\xff\xd8\xff")
 TIFF = Format("TIFF", "Tiff", "tif tiff", rb"II[*+]\0|MM\0[*+]")
 HEIF = Format("HEIC", "Heif", "heic heif hif heics", rb"....ftyp(he[iv][cxms]|mif1|msf1)")
+PNM = Format("PNM", "Ppm", "pbm pgm ppm pnm pfm", rb"P[1-6f]\s+(#|\d+\s+[\d#])")
 TGA = Format("TGA", "Tga", "tga")
+VECTOR = Format("vector", None, "svg svgz eps emf wmf")
 RAW = Format(
     "camera RAW",
     None,
@@ -28,6 +35,7 @@ RAW = Format(
 )
 
 FORMATS = (
+    Format("DICOM", None, "dcm dicom", rb".{128}DICM"),  # first: it may begin as a TIFF does
     JPEG,
     Format("PNG", "Png", "png apng", rb"\x89PNG\r\n"),
     RAW,  # before TIFF, whose signature some cameras extend
@@ -37,7 +45,7 @@ FORMATS = (
     HEIF,  # after AVIF, which shares its general brands
     Format("BMP", "Bmp", "bmp", rb"BM.{12}[\x0c-\x7c]\0\0\0"),
     Format("GIF", "Gif", "gif", rb"GIF8[79]a"),
-    Format("PNM", "Ppm", "pbm pgm ppm pnm pfm", rb"P[1-6f]\s+(#|\d+\s+[\d#])"),
+    PNM,
     Format("JPEG 2000", "Jpeg2K", "jp2 j2k jpf jpx", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51"),
     Format("Sun raster", "Sun", "ras", rb"\x59\xa6\x6a\x95"),
     TGA,
@@ -47,10 +55,9 @@ FORMATS = (
     Format("GIMP", None, "xcf", rb"gimp xcf "),
     Format("OpenEXR", None, "exr", rb"\x76\x2f\x31\x01"),
     Format("Radiance HDR", None, "hdr", rb"#\?RADIANCE"),
-    Format("DICOM", None, "dcm dicom", rb".{128}DICM"),
     Format("FITS", None, "fits fit fts", rb"SIMPLE  ="),
     Format("microscope or scanner", None, "czi nd2 lif oib ndpi mrxs nii"),
-    Format("vector", None, "svg svgz eps emf wmf"),
+    VECTOR,
     Format("icon", None, "ico icns"),
     Format("PCX", None, "pcx"),
     Format("PAM", None, "pam", rb"P7\nWIDTH"),
@@ -59,6 +66,7 @@ FORMATS = (
     Format("SGI", None, "sgi", rb"\x01\xda[\0\x01]"),
 )
 
+_TEXT = re.compile(rb"[^\0-\x08\x0e-\x1f]+")
 _BY_SUFFIX = {suffix: kind for kind in FORMATS for suffix in kind.suffixes.split()}
 _SIGNATURES = [(re.compile(kind.signature, re.DOTALL), kind) for kind in FORMATS]
 
@@ -72,12 +80,25 @@ def format_by_suffix(path: FilePath) -> Format | None:
     return _BY_SUFFIX.get(suffix.lower()) if dot else None
 
 
+def open_file(path: FilePath) -> io.FileIO:
+    """Open a regular file to read. A named pipe, which could block for ever, is refused."""
+    no_wait = getattr(os, "O_NONBLOCK", 0)
+    file = io.FileIO(locate(path), opener=lambda name, flags: os.open(name, flags | no_wait))
+    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        file.close()
+        raise UnreadableImageError("this is a pipe or a device, not a file. Save the image first.")
+    return file
+
+
 def is_image_file(path: str) -> bool:
     """Whether the name or the content is an image's. It may still prove unreadable."""
-    if format_by_suffix(path):
+    named = format_by_suffix(path)
+    if named and (named.plugin or named is VECTOR):
         return True
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return format_by_content(file.read(SIGNATURE_BYTES)) is not None
-    except OSError:
-        return False
+        with open_file(path) as file:
+            head = file.read(SIGNATURE_BYTES)
+    except (OSError, UnreadableImageError):
+        return named is not None
+    # Text files that describe an image share suffixes, such as .hdr, with types that we refuse.
+    return bool(format_by_content(head) or (named and not _TEXT.fullmatch(head)))

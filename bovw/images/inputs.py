@@ -1,17 +1,18 @@
 """Checks of the images that an estimator is given."""
 
 import hashlib
-import io
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
+from os.path import isfile
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from bovw._errors import BovwError, UnreadableImageError
-from bovw.images.formats import FilePath
-from bovw.images.picture import explain, load_picture
+from bovw._runtime.folder import locate
+from bovw.images.formats import FilePath, open_file
+from bovw.images.picture import load_picture, naming_errors
 
 _MISSING_NAMED = 3
 
@@ -58,16 +59,19 @@ def _from_array(X: np.ndarray) -> Any:
 
 
 def check_files(images: Sequence[Any]) -> None:
-    """Raise if any of the paths among `images` names no file. Nothing is opened."""
+    """Raise if any of the paths among `images` names no file. Nothing is read."""
     if isinstance(images, np.ndarray) and images.dtype.kind in "buif":
         return
     paths = (image for image in images if isinstance(image, FilePath))
-    missing = [os.fsdecode(path) for path in paths if not os.path.isfile(path)]  # noqa: PTH113
+    missing = [os.fsdecode(path) for path in paths if not isfile(locate(path))]  # noqa: PTH113
     if not missing:
         return
     first, *others = missing
-    is_folder = os.path.isdir(first)  # noqa: PTH112
-    message = f"{first}: {explain(IsADirectoryError() if is_folder else FileNotFoundError())}"
+    try:
+        with naming_errors(first), open_file(first):
+            message = f"{first}: the file was missing a moment ago. Try again."
+    except UnreadableImageError as error:
+        message = str(error)
     if others:
         named = ", ".join(others[:_MISSING_NAMED]) + (", …" if others[_MISSING_NAMED:] else ".")
         message += f" Also missing ({len(others)}): {named}"
@@ -108,11 +112,8 @@ def _fault(image: Any) -> UnreadableImageError | None:
 
 def content_hash(path: FilePath) -> str:
     """16 hex digits of the file's SHA-256. Saved models hold these, so the rule must not change."""
-    try:
-        with io.FileIO(path) as file:
-            digest = hashlib.sha256()
-            while chunk := file.read(2**18):
-                digest.update(chunk)
-    except OSError as error:
-        raise UnreadableImageError(f"{os.fsdecode(path)}: {explain(error)}") from error
+    digest = hashlib.sha256()
+    with naming_errors(path), open_file(path) as file:
+        while chunk := file.read(2**18):
+            digest.update(chunk)
     return digest.hexdigest()[:16]

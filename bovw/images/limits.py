@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from bovw._errors import UnreadableImageError
+from bovw.images.frame import MAX_CHANNELS
 
 MAX_PIXELS = 250_000_000
+MAX_SAMPLES = 3 * MAX_PIXELS  # pixels times channels
 LARGE_PIXELS = 2**22  # a larger image is first reduced by a power of two
-_SHARED_PIXELS = 64_000_000  # decoded at full size at once, over all threads
+_SHARED_BYTES = 256_000_000  # decoded at full size at once, over all threads
 
 T = TypeVar("T")
 
@@ -31,22 +33,31 @@ class _Locks:
 locks = _Locks()
 
 
-def check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int, channels: int = 1) -> None:
     if width * height > MAX_PIXELS:
         raise UnreadableImageError(
             f"{width}×{height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels. "
             "Shrink it, or cut it into tiles."
         )
+    if channels > MAX_CHANNELS:
+        raise UnreadableImageError(
+            f"it has {channels} channels, and the limit is {MAX_CHANNELS}. Save those to use."
+        )
+    if width * height * channels > MAX_SAMPLES:
+        raise UnreadableImageError(
+            f"{width}×{height} pixels in {channels} channels is over the limit of "
+            f"{MAX_SAMPLES // 10**6} million values. Shrink it, or cut it into tiles."
+        )
 
 
-def in_turn(size: tuple[int, int], decode: Callable[[], T]) -> T:
+def in_turn(n_bytes: int, decode: Callable[[], T]) -> T:
     """Run `decode` on fewer threads the larger the image, so that memory does not grow with cores.
 
     A semaphore would not do, since the C library keeps freed memory for each thread that used it.
     """
-    pixels, main = size[0] * size[1], threading.main_thread()
+    main = threading.main_thread()
     # Ctrl-C would close the main thread's file under the decoder. Pools end with that thread.
-    if pixels <= LARGE_PIXELS or threading.current_thread() is main or not main.is_alive():
+    if n_bytes <= 4 * LARGE_PIXELS or threading.current_thread() is main or not main.is_alive():
         return decode()
-    fitting = max(1, _SHARED_PIXELS // pixels)
+    fitting = max(1, _SHARED_BYTES // n_bytes)
     return locks.turns[max(n for n in locks.turns if n <= fitting)].submit(decode).result()

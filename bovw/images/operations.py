@@ -12,7 +12,9 @@ from sklearn.base import BaseEstimator
 
 from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError, UnreadableImageError
-from bovw.images.samples import to_pixels
+from bovw.images.bands import band_by_band, is_multiband
+from bovw.images.frame import array_frame
+from bovw.images.intensity import Intensity
 
 _WIDEST = 3  # an image up to this many times as long as wide is cropped with no loss of detail
 
@@ -32,6 +34,16 @@ class Operation(BaseEstimator, ABC):
     @abstractmethod
     def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The changed picture. Called from several threads at once."""
+
+    def apply(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Change pixels of any number of channels. All bands meet the same random choices."""
+        state = rng.bit_generator.state
+
+        def change(picture: np.ndarray) -> np.ndarray:
+            rng.bit_generator.state = state
+            return self(picture, rng)
+
+        return band_by_band(change, pixels)
 
     def check_parameters(self) -> None:
         """Raise if a parameter is invalid."""
@@ -193,9 +205,22 @@ class _Custom(Operation):
         extra = {"rng": rng} if "rng" in _parameters(self.function) else {}
         result = self.function(pixels.copy(), **extra)
         try:
-            return np.ascontiguousarray(to_pixels(np.asarray(result)))
+            return np.ascontiguousarray(_as_levels(result, pixels))
         except UnreadableImageError as error:
             raise BovwError(f"The operation {self.function!r} returned no image: {error}") from None
+
+    def apply(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self(pixels, rng)  # the function sees all bands at once
+
+
+def _as_levels(result: Any, pixels: np.ndarray) -> np.ndarray:
+    """What a function made of `pixels`, as uint8. A picture that it dimmed must stay dim."""
+    frame = array_frame(result)
+    if is_multiband(pixels):
+        frame.alpha = "no"
+    if frame.samples.dtype.kind == "f" and (highest := frame.samples.max()) < 2 * 255:
+        frame.white = 1 if highest <= 1.5 else 255
+    return Intensity().levels(frame)
 
 
 OPERATIONS: dict[str, Operation] = {

@@ -1,67 +1,186 @@
 """From a path, a Pillow image or an array to upright 8-bit pixels."""
 
-import io
 import os
 from abc import ABC, abstractmethod
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import Image
 
-from bovw._errors import UnreadableImageError
-from bovw.images.decoding import decode_file, decode_path
-from bovw.images.formats import FORMATS, FilePath
-from bovw.images.geometry import Picture, make_picture, orientation_of
-from bovw.images.limits import check_size, locks
-from bovw.images.pillow import load_whole, pillow_pixels
-from bovw.images.samples import to_pixels
+from bovw._errors import BovwError, ChannelError, UnreadableImageError
+from bovw.images.bands import displayable
+from bovw.images.decoding import open_image
+from bovw.images.formats import FilePath
+from bovw.images.frame import Frame
+from bovw.images.geometry import FULL_SIZE, Picture, SizeLimit, make_picture
+from bovw.images.intensity import Intensity
 
-_OUR_PLUGINS = {f"{kind.plugin}ImageFile" for kind in FORMATS} | {"MpoImageFile"}
+T = TypeVar("T")
+
+
+class Request(NamedTuple):
+    """How an image is to be read."""
+
+    limit: SizeLimit = FULL_SIZE
+    intensity: Intensity = Intensity()
+    keep: bool = True  # whether the pixels are worth a place in a cache
+
+
+class Rendering(NamedTuple):
+    """A `Picture` with all its channels, and whether it fell outside the learned range."""
+
+    pixels: np.ndarray
+    size: tuple[int, int]
+    is_outside: bool = False
 
 
 class Recipe(ABC):
-    """An image that is made only when a worker needs its pixels."""
+    """Stands for an image that is made from the image `source`, when a worker needs its pixels."""
+
+    source: Any
 
     @abstractmethod
-    def render(self, max_side: int | None) -> Picture:
-        """The picture, with its longer side at most `max_side`."""
+    def render(self, request: Request) -> Rendering:
+        """Make the pixels. The caller does not change them."""
+
+    def recall(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, or its earlier result if this image has a cache. See `ImageCache`."""
+        return compute()
+
+
+class Mapped(Recipe):
+    """An image that is read through a model's `intensity`, whoever asks for its pixels."""
+
+    def __init__(self, source: Any, intensity: Intensity) -> None:
+        self.source, self.intensity = source, intensity
+        self.is_outside = False  # known once it has been read
+
+    def render(self, request: Request) -> Rendering:
+        rendering = render(self.source, Request(request.limit, self.intensity, request.keep))
+        self.is_outside = rendering.is_outside
+        return rendering
+
+    def recall(self, key: Hashable, compute: Callable[[], T]) -> T:
+        result, self.is_outside = recall(
+            self.source, (key, self.intensity), lambda: (compute(), self.is_outside)
+        )
+        return result
+
+
+class Displayed(Recipe):
+    """An image as grey or RGB, whatever its channels."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+
+    def render(self, request: Request) -> Rendering:
+        rendering = render(self.source, request)
+        return rendering._replace(pixels=displayable(rendering.pixels))
 
 
 def read_image(image: Any) -> np.ndarray:
-    """Read a path, a Pillow image or an array as upright uint8 pixels.
+    """Read an image as upright 8-bit pixels.
 
-    Returns an array of shape (h, w) for grey or (h, w, 3) for RGB, which is the caller's own to
-    change. Raises `UnreadableImageError` for an image that is missing, damaged or ambiguous.
+    Deeper values are spread over the 256 levels by a rule that ignores stray pixels. Gaps are
+    filled smoothly, and transparency is laid on white.
 
+    Parameters
+    ----------
+    image : path, Pillow image or array
+
+    Returns
+    -------
+    uint8 array of shape (h, w) for grey, (h, w, 3) for RGB, or (h, w, c) for other channels
+        It is the caller's own to change.
+
+    Raises
+    ------
+    UnreadableImageError
+        If the image is missing, damaged, ambiguous or too large.
+
+    Examples
+    --------
     >>> read_image(np.array([[0.0, 0.2, 1.0]]))
     array([[  0,  51, 255]], dtype=uint8)
+    >>> read_image(np.uint16([[30000, 30020, 30100]]))
+    array([[  0,  51, 255]], dtype=uint8)
     """
-    pixels = load_picture(image).pixels
-    return pixels.copy() if isinstance(image, np.ndarray) else pixels
+    pixels = render(image, Request()).pixels
+    return pixels if isinstance(image, FilePath | Image.Image) else pixels.copy()
 
 
-def load_picture(image: Any, max_side: int | None = None) -> Picture:
-    """Read `image` and shrink it, by area averaging, until no side is over `max_side`.
+def load_picture(image: Any, max_side: int | None = None, max_pixels: int | None = None) -> Picture:
+    """Read any image as a grey or RGB picture to look at, shrunk by area averaging.
 
-    A path, a Pillow image and an array of one picture give identical pixels, except that a JPEG
-    of over 4 megapixels is reduced while it decodes, which rounds differently. The pixels are
-    contiguous and writable, but may be those of an array that was passed in: do not change them.
+    Parameters
+    ----------
+    image : path, Pillow image or array
+    max_side, max_pixels : int or None
+        Limits on the longer side and on the area.
+
+    Returns
+    -------
+    Picture
+        Its pixels may be those of an array that was passed in: do not change them.
+
+    Examples
+    --------
+    >>> pixels, size = load_picture(np.zeros((40, 80, 6), np.uint8), max_side=20)
+    >>> pixels.shape, size
+    ((10, 20, 3), (80, 40))
     """
+    pixels, size, _ = render(image, Request(SizeLimit(max_side, max_pixels)))
+    return Picture(displayable(pixels), size)
+
+
+def render(image: Any, request: Request) -> Rendering:
+    """The contiguous, writable pixels of any kind of image. Every read comes through here."""
     if not isinstance(image, str) and isinstance(image, Recipe):
-        return image.render(max_side)
+        return image.render(request)
+    with naming_errors(image), open_image(image, request.limit) as opened:
+        return opened.use(partial(_develop, request))
+
+
+def _develop(request: Request, frame: Frame) -> Rendering:
+    levels = request.intensity.levels(frame)
+    pixels, size = make_picture(levels, request.limit, frame.orientation, frame.size)
+    pixels = pixels if pixels.flags.writeable else pixels.copy()
+    return Rendering(pixels, size, request.intensity.excludes(frame))
+
+
+def recall(image: Any, key: Hashable, compute: Callable[[], T]) -> T:
+    """`Recipe.recall` for any kind of image."""
+    return image.recall(key, compute) if isinstance(image, Recipe) else compute()
+
+
+def is_image(item: Any) -> bool:
+    """Whether `item` has pixels, as opposed to features that stand for an image."""
+    return isinstance(item, FilePath | Image.Image | Recipe | list) or hasattr(item, "__array__")
+
+
+def original(image: Any) -> Any:
+    """The path, Pillow image or array that an image is made from."""
+    return original(image.source) if isinstance(image, Recipe) else image
+
+
+@contextmanager
+def naming_errors(image: Any) -> Iterator[None]:
+    """Turn what goes wrong in reading `image` into an error that names it."""
     try:
-        pixels, size = _load(image, max_side)
+        yield
     except MemoryError:
         raise  # a fault of the machine: the file must not be skipped as unreadable
     except Exception as error:  # on damaged data, decoders raise errors of every kind
-        raise UnreadableImageError(f"{_name(image)}: {explain(error)}") from error
-    return Picture(pixels if pixels.flags.writeable else pixels.copy(), size)
+        kind = ChannelError if isinstance(error, ChannelError) else UnreadableImageError
+        raise kind(f"{name_of(image)}: {explain(error)}") from error
 
 
 def explain(error: Exception) -> str:
     """What is wrong with an image and what to do, to follow its name."""
-    if isinstance(error, UnreadableImageError):
+    if isinstance(error, BovwError):
         return str(error)
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return "there is no such file. Check the path."
@@ -72,69 +191,15 @@ def explain(error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
         return (
             "it is over Pillow's own pixel limit for this type. "
-            "Shrink it, or save it as JPEG, PNG or uncompressed TIFF."
+            "Shrink it, or save it as JPEG, PNG or TIFF."
         )
     detail = " ".join(str(error).split()) or type(error).__name__
     return f"the image is truncated, damaged or of an unusual kind ({detail}). Replace it."
 
 
-def _load(image: Any, max_side: int | None) -> Picture:
-    if isinstance(image, FilePath):
-        return decode_path(image, max_side)
-    if isinstance(image, Image.Image):
-        return _from_pillow(image, max_side)
-    if not hasattr(image, "__array__") and not isinstance(image, list):
-        raise UnreadableImageError("this is no image. Pass a path, a Pillow image or an array.")
-    return make_picture(to_pixels(np.asarray(image)), max_side)
-
-
-def _from_pillow(image: Image.Image, max_side: int | None) -> Picture:
-    name = getattr(image, "filename", "")
-    with locks.pillow_image:  # threads may share an image, and with it a position in its file
-        data = _undecoded_bytes(image)
-        if data is None and isinstance(image, ImageFile.ImageFile):
-            check_size(*image.size)
-            load_whole(image)
-        orientation = orientation_of(image) if data is None else 1
-    if data is not None:
-        return decode_file(io.BytesIO(data), name, max_side)
-    if name and _has_lost_low_bits(image, name):
-        return decode_path(name, max_side)
-    return make_picture(pillow_pixels(image), max_side, orientation)
-
-
-def _undecoded_bytes(image: Any) -> bytes | None:
-    """The file of an image that was only opened. Reading that leaves the image small."""
-    if type(image).__name__ not in _OUR_PLUGINS or not image.tile:
-        return None
-    if image.tell() or (image.format in ("JPEG", "MPO") and image.decoderconfig):
-        return None  # the caller has chosen a frame, or a draft size
-    if image.format == "TGA" and not image.filename:
-        return None  # only a name can identify this type
-    if image.fp is not None and not getattr(image.fp, "closed", False):
-        # By name where possible: forked processes share the position in an open file.
-        if not (image.filename and os.path.isfile(image.filename)):  # noqa: PTH113
-            image.fp.seek(0)
-            return bytes(image.fp.read())
-    elif not image.filename:
-        raise UnreadableImageError("its file was closed. Call load() before closing it.")
-    with io.FileIO(image.filename) as file:
-        return file.readall()
-
-
-def _has_lost_low_bits(image: Image.Image, name: FilePath) -> bool:
-    """Whether this may be 10- to 14-bit colour, cut to its high byte and not edited since."""
-    if image.mode not in ("RGB", "RGBA") or image.format not in ("PNG", "TIFF", "PPM"):
-        return False
-    if np.asarray(image)[..., :3].max() > 64 or getattr(image, "is_animated", False):
-        return False
-    with suppress(OSError), io.FileIO(name) as file, Image.open(file) as saved:
-        same_pixels = np.array_equal(np.asarray(saved), np.asarray(image))
-        return same_pixels and orientation_of(saved) == orientation_of(image)
-    return False
-
-
-def _name(image: Any) -> str:
+def name_of(image: Any) -> str:
+    """What a message calls an image."""
+    image = original(image)
     if isinstance(image, FilePath):
         return os.fsdecode(image)
     if isinstance(image, Image.Image):

@@ -1,10 +1,9 @@
 """Planning the views of images. A view holds no pixels until a worker asks for them."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from threading import Lock
+from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
@@ -12,42 +11,14 @@ from sklearn.base import BaseEstimator
 
 from bovw._checks import check_choice
 from bovw._errors import BovwError
-from bovw.images.geometry import Picture, make_picture
+from bovw.images.cache import ImageCache
+from bovw.images.geometry import SizeLimit, make_picture
 from bovw.images.operations import FixedCrop, Flip, Operation, QuarterTurn, ZoomIn, as_operations
-from bovw.images.picture import Recipe, load_picture
+from bovw.images.picture import Recipe, Rendering, Request, render
 
 Chain = tuple[Operation, ...]
 
-_KEPT_PICTURES = 16
-_KEPT_BYTES = 2**23  # the largest picture that is kept
-
-
-class Source(Recipe):
-    """An image that is decoded once at each size, for the views that follow each other.
-
-    The sources of one plan share `recent`, so that only the last few hold pixels.
-    """
-
-    def __init__(self, image: Any, recent: deque[dict[Any, Picture]] | None = None) -> None:
-        self.image = image
-        self._recent = deque() if recent is None else recent
-        self._pictures: dict[int | None, Picture] = {}
-        self._lock = Lock()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.image,)
-
-    def render(self, max_side: int | None) -> Picture:
-        with self._lock:
-            if kept := self._pictures.get(max_side):
-                return kept
-            picture = load_picture(self.image, max_side)
-            if picture.pixels.nbytes <= _KEPT_BYTES:
-                self._pictures[max_side] = picture
-                self._recent.append(self._pictures)
-                if len(self._recent) > _KEPT_PICTURES:
-                    self._recent.popleft().clear()
-            return picture
+_RECENT_BYTES = 2**25  # of pixels, for the views of one image that follow each other
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,19 +29,27 @@ class View(Recipe):
     operations: Chain = ()
     seed: tuple[int, ...] = (0,)
 
-    def render(self, max_side: int | None) -> Picture:
-        side = max_side
+    def render(self, request: Request) -> Rendering:
+        source = render(self.source, Request(self._source_limit(request.limit), request.intensity))
+        if not self.operations:
+            return source
+        pixels, rng = source.pixels, np.random.default_rng(self.seed)
+        shrunk_by = max(source.size) / max(pixels.shape[:2])
+        for operation in self.operations:
+            pixels = operation.apply(pixels, rng)
+        pixels, (width, height) = make_picture(pixels, request.limit)
+        size = round(width * shrunk_by), round(height * shrunk_by)
+        return Rendering(pixels, size, source.is_outside)
+
+    def _source_limit(self, limit: SizeLimit) -> SizeLimit:
+        """The size at which to read the source, so that enlarging a part of it loses nothing."""
+        side, area = limit
         for operation in reversed(self.operations):
             side = operation.source_side(side)
-        pixels, size = load_picture(self.source, side)
-        shrunk_by = max(size) / max(pixels.shape[:2])
-        if not self.operations:
-            return Picture(pixels.copy(), size)  # the source may serve other views
-        rng = np.random.default_rng(self.seed)
-        for operation in self.operations:
-            pixels = operation(pixels, rng)
-        pixels, (width, height) = make_picture(pixels, max_side)
-        return Picture(pixels, (round(width * shrunk_by), round(height * shrunk_by)))
+            if area:
+                root = ceil(sqrt(area))
+                area = ceil(area * ((operation.source_side(root) or root) / root) ** 2)
+        return SizeLimit(side, area)
 
 
 class TenCrop(BaseEstimator):
@@ -102,7 +81,7 @@ def fixed_chains(operations: Sequence[Operation]) -> list[Chain]:
     distinct: dict[bytes, Chain] = {}
     for parts in product(*repeats):
         chain = sum(parts, ())
-        distinct.setdefault(View(probe, chain).render(None).pixels.tobytes(), chain)
+        distinct.setdefault(View(probe, chain).render(Request()).pixels.tobytes(), chain)
     return list(distinct.values())
 
 
@@ -149,6 +128,6 @@ def training_views(
     return views
 
 
-def sources(images: Sequence[Any]) -> Iterator[Source]:
-    recent: deque[dict[Any, Picture]] = deque()
-    return (Source(image, recent) for image in images)
+def sources(images: Sequence[Any]) -> list[Any]:
+    """`images`, each decoded once for all the views of it that follow each other."""
+    return ImageCache(_RECENT_BYTES, evict=True).wrap(images)

@@ -23,6 +23,7 @@ TYPES = {
     "held_out": "bovw.classifiers:HeldOut",
     "operating_point": "bovw.classifiers:OperatingPoint",
     "novelty": "bovw.features.novelty:Novelty",
+    "intensity": "bovw.images:Intensity",
     "pixels": "bovw.features:Pixels",
     "augmented": "bovw.classifiers:Augmented",
     "flip": "bovw.images.operations:Flip",

@@ -58,7 +58,8 @@ class Alignment:
         `position` weighs the place of a patch against its descriptor, as in an encoder.
         """
         sample = sample[:_SAMPLE]
-        orders = np.array([extractor.reorder(view) for view in views], np.uint32)
+        length = sample.descriptors.shape[1]
+        orders = np.array([extractor.permutation(view, length) for view in views], np.uint32)
         weight = position**2 * sample.descriptors.var(axis=0).sum()
         start = np.random.default_rng(0).normal(size=orders.shape[1] + 2)
         start[-2:] *= bool(position)

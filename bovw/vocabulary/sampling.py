@@ -53,7 +53,8 @@ def spread_over_views(
     """Turn an equal share of the `sample`, in place, into each of the `views`."""
     for index, view in enumerate(views[1:], 1):
         share = slice(index, None, len(views))
-        sample.descriptors[share] = sample.descriptors[share][:, extractor.reorder(view)]
+        order = extractor.permutation(view, sample.descriptors.shape[1])
+        sample.descriptors[share] = sample.descriptors[share][:, order]
         sample.positions[share] = move(sample.positions[share].copy(), (1, 1), [view]).T
 
 

@@ -187,7 +187,8 @@ class Vocabulary:
         axes = np.eye(self.n_dims - spare) if self.components is None else self.components
         axes = np.pad(axes.astype(np.float64), ((0, 0), (0, spare)))
         mean = np.zeros(len(axes)) if self.mean is None else self.mean
-        turned = [axes[np.argsort(self.extractor.reorder(v))] if any(v) else axes for v in views]
+        order = self.extractor.permutation
+        turned = [axes[np.argsort(order(v, len(axes)))] if any(v) else axes for v in views]
         return Affine(np.hstack(turned), np.tile(-(mean[:, None] * axes).sum(axis=0), len(views)))
 
     @cached_property

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from bovw import SIFT, read_image
+from bovw.images import ImageCache
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +59,7 @@ def test_no_keypoints_give_an_empty_array_of_the_right_width(shape):
     assert found.descriptors.shape == (0, 136)
 
 
-def test_features_are_remembered_within_the_budget(grey):
-    size = SIFT().describe(grey).descriptors.nbytes
-    kept = SIFT().remember([grey] * 3, budget=2 * size)
-    assert [item is grey for item in kept] == [False, False, True]
+def test_features_are_cached_within_the_budget(grey):
+    images = ImageCache(2 * SIFT().describe(grey).nbytes).wrap([grey] * 3)
+    assert [SIFT().describe(i) is SIFT().describe(i) for i in images] == [True, True, False]
+    assert len(SIFT(5).describe(images[0])) == 5

@@ -83,10 +83,10 @@ def test_pillows_own_limit_is_neither_applied_nor_changed(tmp_path, monkeypatch,
 
 
 def test_where_pillows_limit_applies_the_error_names_it(tmp_path, monkeypatch):
-    Image.new("L", (30, 20), 7).save(tmp_path / "a.tif", compression="tiff_lzw")
+    Image.new("L", (30, 20), 7).save(tmp_path / "a.webp")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     with pytest.raises(UnreadableImageError, match="Pillow's own pixel limit"):
-        read_image(tmp_path / "a.tif")
+        read_image(tmp_path / "a.webp")
 
 
 def test_two_threads_decode_all_24_megapixel_images():
@@ -97,17 +97,17 @@ def test_two_threads_decode_all_24_megapixel_images():
         return threading.get_ident()
 
     with ThreadPoolExecutor(8) as callers:
-        assert len(set(callers.map(lambda _: in_turn((6000, 4000), decode), range(8)))) == 2
+        assert len(set(callers.map(lambda _: in_turn(96_000_000, decode), range(8)))) == 2
 
 
 def test_the_thread_that_ctrl_c_interrupts_decodes_for_itself():
-    assert in_turn((6000, 4000), threading.current_thread) is threading.main_thread()
+    assert in_turn(96_000_000, threading.current_thread) is threading.main_thread()
 
 
 def test_a_thread_that_outlives_the_script_still_decodes():
     script = (
         "import threading; from bovw.images.limits import in_turn; "
-        "late = lambda: (threading.main_thread().join(), print(in_turn((6000, 4000), int))); "
+        "late = lambda: (threading.main_thread().join(), print(in_turn(96_000_000, int))); "
         "threading.Thread(target=late).start()"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "0"

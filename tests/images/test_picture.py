@@ -13,7 +13,7 @@ import tifffile
 from PIL import Image, ImageFile, ImageOps
 
 from bovw import UnreadableImageError, read_image
-from bovw.images import Picture, Recipe, load_picture
+from bovw.images import load_picture
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), dtype=np.uint8)
 SMOOTH = cv2.resize(NOISE[:3, :4], (64, 48), interpolation=cv2.INTER_LINEAR)
@@ -113,7 +113,9 @@ def test_deep_files(tmp_path, kind, picture, dimmed, gain):
     deep = picture.astype(np.uint16) * gain
     path = tmp_path / f"a.{kind}"
     cv2.imwrite(str(path), deep[..., ::-1] if deep.ndim == 3 else deep)
-    assert_reads_as(path, picture)
+    assert np.array_equal(read_image(path), picture)
+    with Image.open(path) as image:
+        assert np.array_equal(read_image(image), picture)
     assert np.array_equal(read_image(deep), picture)
 
 
@@ -150,6 +152,7 @@ def test_bmp_with_unusual_masks(tmp_path):
     assert np.array_equal(read_image(tmp_path / "a.bmp"), NOISE)
 
 
+@pytest.mark.filterwarnings("ignore:.*looks like data")
 @pytest.mark.parametrize("kind", ["png", "tif", "webp"])
 def test_transparency_lies_on_white(tmp_path, kind):
     rgba = Image.fromarray(np.dstack([NOISE, NOISE[::-1, :, 0]]))
@@ -243,7 +246,9 @@ def test_pillow_images_that_are_shared_or_closed(tmp_path):
     webp = write(tmp_path / "a.webp", NOISE, lossless=True)
     with Image.open(path) as closed:
         pass
-    images = [closed, Image.open(io.BytesIO(path.read_bytes())), Image.open(webp)]
+    with pytest.raises(UnreadableImageError, match="its file was closed"):
+        read_image(closed)
+    images = [Image.open(io.BytesIO(path.read_bytes())), Image.open(webp)]
     with ThreadPoolExecutor(4) as pool:
         assert all(np.array_equal(p, NOISE) for p in pool.map(read_image, images * 10))
 
@@ -285,15 +290,6 @@ def test_a_large_lossless_file_equals_its_array(tmp_path, kind, mode):
 
 def test_the_callers_array_is_safe():
     assert not np.shares_memory(read_image(NOISE), NOISE)
-
-
-def test_a_recipe_renders_itself():
-    class Mirror(Recipe):
-        def render(self, max_side):
-            return Picture(load_picture(NOISE[:, ::-1], max_side).pixels, (64, 48))
-
-    assert np.array_equal(read_image(Mirror()), NOISE[:, ::-1])
-    assert load_picture(Mirror(), 16).pixels.shape == (12, 16, 3)
 
 
 def test_rare_decoders_are_not_imported_for_a_jpeg(tmp_path):

@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 from bovw import read_image
-from bovw.images import Picture, Recipe, load_picture
+from bovw.images import Recipe, load_picture
 from bovw.images.operations import ZoomIn, as_operations
+from bovw.images.picture import Rendering
 from bovw.images.views import TenCrop, fixed_views, training_views, voting_chains
 
 NOISE = np.random.default_rng(0).integers(256, size=(12, 16), dtype=np.uint8)
@@ -19,10 +20,10 @@ class Counted(Recipe):
     def __init__(self):
         self.made = []
 
-    def render(self, max_side):
+    def render(self, request):
         pixels = NOISE.copy()
         self.made.append(weakref.ref(pixels))
-        return Picture(pixels, (16, 12))
+        return Rendering(pixels, (16, 12))
 
 
 def plan(images, operations, n_views=3, seed=0):
@@ -70,7 +71,8 @@ def test_views_depend_on_seed_and_position_but_not_on_names_or_order_of_work(tmp
     assert len(set(contents(plan([NOISE] * 2, "flip,rotate,jitter", seed=1)) + expected)) == 13
 
 
-def test_an_image_is_decoded_once_and_then_let_go():
+def test_an_image_is_decoded_once_and_then_let_go(monkeypatch):
+    monkeypatch.setattr("bovw.images.views._RECENT_BYTES", 16 * NOISE.nbytes)
     images = [Counted() for _ in range(100)]
     views = plan(images, "flip,jitter")
     assert not any(image.made for image in images)

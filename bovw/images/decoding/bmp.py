@@ -5,10 +5,15 @@ from typing import IO
 
 import numpy as np
 
+from bovw.images.frame import Frame
 from bovw.images.limits import check_size
 
 
-def masked_bmp_samples(file: IO[bytes]) -> np.ndarray:
+def has_bit_masks(head: bytes) -> bool:
+    return head[:2] == b"BM" and head[28:34] in (b"\x10\0\3\0\0\0", b"\x20\0\3\0\0\0")
+
+
+def masked_bmp_frame(file: IO[bytes]) -> Frame:
     """The RGB or RGBA samples of a 16- or 32-bit BMP that gives a bit mask for each channel."""
     file.seek(0)
     fields = struct.unpack("<10xIIiiHH24x4I", file.read(70))
@@ -22,4 +27,5 @@ def masked_bmp_samples(file: IO[bytes]) -> np.ndarray:
     channels = [
         np.rint((words & mask) * (255 / mask)).astype(np.uint8) for mask in masks[: 3 + has_alpha]
     ]
-    return np.dstack(channels)[:: -1 if height > 0 else 1]  # stored bottom-up, as a rule
+    samples = np.dstack(channels)[:: -1 if height > 0 else 1]  # stored bottom-up, as a rule
+    return Frame(samples, "yes" if has_alpha else "no")

@@ -1,0 +1,24 @@
+"""What every decoder gives."""
+
+import logging
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bovw.images.frame import Frame
+from bovw.images.limits import T, in_turn
+
+# Without a handler, Python prints these libraries' remarks on odd files to the terminal.
+for _library in ("tifffile", "imagecodecs", "PIL"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+class Opened(NamedTuple):
+    """An image whose header has been read and checked, but not yet its pixels."""
+
+    decode: Callable[[], Frame]
+    n_bytes: int = 0  # about how much memory the decoded samples take
+    plain_channels: int = 0  # 1 or 3 if the header shows 8-bit grey or RGB, and nothing more
+
+    def use(self, shrink: Callable[[Frame], T]) -> T:
+        """Decode, and `shrink` the frame to something small before another large one is begun."""
+        return in_turn(self.n_bytes, lambda: shrink(self.decode()))
