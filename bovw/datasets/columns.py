@@ -12,7 +12,8 @@ from bovw.datasets.splits import chosen_splits, split_names
 from bovw.datasets.tables import Table
 from bovw.images.formats import format_by_suffix
 
-_YES, _NO = {"1", "1.0", "1,0", "true"}, {"0", "0.0", "0,0", "false", ""}
+_YES = re.compile(r"1([.,]0*)?(e\+?0+)?|true", re.I).fullmatch
+_NO = re.compile(r"0([.,]0*)?(e\+?0+)?|false|", re.I).fullmatch
 # VIA writes {"species":"cat"} in a cell, and makesense.ai ["cat"].
 _WRAPPED = re.compile(r'\{"[^"]*":\s*"([^"]*)"\}|\["([^"]*)"\]')
 
@@ -96,7 +97,7 @@ def _labels(
 ) -> list[str]:
     """From the named columns, or else from one-hot columns, or else from the only one left."""
     others = [place for place in _possible_label_columns(table) if place not in taken]
-    flags = [place for place in others if {*map(str.lower, table.column(place))} <= _YES | _NO]
+    flags = [place for place in others if _are_flags(table.column(place))]
     if not columns and flags[1:] and (flags == others or _are_one_hot(table, flags)):
         labels = [_flagged(table, row, flags) for row in table.rows]
     elif columns or len(others) == 1:
@@ -106,6 +107,7 @@ def _labels(
             f"there is no column of labels among {_listed(table.columns)}. Choose one with "
             f"{option('label_column')}, or take labels from the file names with "
             f"{option('label_pattern')}."
+            + (" In a one-hot table, every cell must be 0 or 1." if flags else "")
         )
     else:
         return [""] * len(table.rows)
@@ -124,14 +126,16 @@ def _possible_label_columns(table: Table) -> list[int]:
     return [place for place in places if any(table.column(place))]
 
 
+def _are_flags(cells: list[str]) -> bool:
+    return all(_YES(cell) or _NO(cell) for cell in set(cells))
+
+
 def _are_one_hot(table: Table, flags: list[int]) -> bool:
-    return all(
-        sum(row[place].lower() in _YES for place in flags) == 1 for row in table.rows.values()
-    )
+    return all(sum(bool(_YES(row[place])) for place in flags) == 1 for row in table.rows.values())
 
 
 def _flagged(table: Table, row: int, flags: list[int]) -> str:
-    names = [table.columns[place] for place in flags if table.rows[row][place].lower() in _YES]
+    names = [table.columns[place] for place in flags if _YES(table.rows[row][place])]
     if names[1:]:
         raise table.error(
             f"this image is marked as {_listed(names)}, but can have only one label. Unmark the "

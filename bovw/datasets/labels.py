@@ -108,6 +108,11 @@ def composed(text: Any) -> Any:
     return unicodedata.normalize("NFC", text) if isinstance(text, str) else text
 
 
+def tidied(text: str) -> str:
+    """`text` without what typing adds unnoticed: wide letters, stray spaces and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).removesuffix(".")
+
+
 def are_measurements(labels: Collection[str]) -> bool:
     """Whether `labels` are numbers that mostly differ, and that are not just class numbers."""
     distinct = set(labels)
@@ -143,10 +148,10 @@ def _check_spellings(classes: Iterable[str]) -> None:
 
 def _meaning(label: str) -> str | Decimal:
     """What is left of a label without its case, its spacing and its way of writing a number."""
-    text = " ".join(label.split())
+    text = tidied(label)
     if _NUMBER.fullmatch(text) and not re.match(r"0\d", text):  # 007 is a code, not the number 7
         return _decimal(text)
-    return text if len(text) == 1 else text.lower()  # in a set of letters, a and A are two classes
+    return label if len(text) < 2 else text.lower()  # in a set of letters, a and A are two classes
 
 
 def _decimal(text: str) -> Decimal:

@@ -162,10 +162,7 @@ def _report_left_out(images: list[str], where: str, advice: str) -> None:
 
 def _refuse_splits(root: Path, folders: list[Path]) -> None:
     names = [folder.name for folder in folders]
-    splits = split_names(names)
-    if len(folders) == 1 and has_split_word(names[0]) and _holds_only_folders(folders[0]):
-        splits = names
-    if splits:
+    if splits := split_names(names) or _lone_split(folders):
         raise BovwError(
             f"{root}: {' and '.join(name + '/' for name in splits)} must be the splits of a data "
             f"set, not its classes. Pass one split, such as {root / splits[0]}, or name it with "
@@ -177,6 +174,14 @@ def _refuse_splits(root: Path, folders: list[Path]) -> None:
             f"{root / test}: this looks like a split of the data set, not one of its classes. "
             f"Move it out of {root} or, if it is a class, give it another name."
         )
+
+
+def _lone_split(folders: list[Path]) -> list[str]:
+    """As in train/cat/ and train/dog/, alone or beside one folder of unlabelled images."""
+    deep = list(filter(_holds_only_folders, folders)) if len(folders) < 3 else []
+    if len(deep) == 1 and (len(folders) == 1 or deep[0].name.lower() in ("train", "training")):
+        return list(filter(has_split_word, [deep[0].name]))
+    return []
 
 
 def _holds_only_folders(folder: Path) -> bool:

@@ -53,8 +53,7 @@ class _Finder:
         self._listing = cache(_by_spelling)
 
     def files(self, folder: Path, name: str) -> list[str]:
-        typed = Path(folder, name)
-        if os.path.lexists(typed) and not typed.is_dir():
+        if os.path.isfile(typed := Path(folder, name)):  # noqa: PTH113  (a long name is no error)
             return [str(typed)]
         *parents, last = Path(name.replace("\\", "/")).parts or [""]
         for part in parents:

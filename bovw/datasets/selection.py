@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bovw._errors import BovwError
-from bovw.datasets.labels import composed
+from bovw.datasets.labels import composed, tidied
 
 
 class Entry(NamedTuple):
@@ -58,4 +58,4 @@ def captured(pattern: str, path: str) -> str:
 
 def folded(name: str) -> str:
     """A name that the user types, in the form in which it is compared."""
-    return str(composed(name)).strip().casefold()
+    return tidied(name).casefold()

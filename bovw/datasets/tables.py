@@ -151,10 +151,12 @@ def _commonest_delimiter(text: str) -> str:
 
 
 def _below_header(path: Path, rows: dict[int, list[str]], header: int, delimiter: str) -> Table:
+    names = rows.get(header, [])
     if not header:
         rows = {n: cells for n, cells in rows.items() if not _is_comment(cells)}
-        header = _unfamiliar_header(rows)
-    names = rows.get(header, [])
+        header = _last_row_above_data(rows)
+        # It is a header in words that we do not know, unless it has a single cell, as titles do.
+        names = rows[header] if header and sum(map(bool, rows[header])) > 1 else []
     # The header comes again where files were joined.
     rows = {n: cells for n, cells in rows.items() if n > header and cells != names}
     if not rows:
@@ -171,8 +173,8 @@ def _below_header(path: Path, rows: dict[int, list[str]], header: int, delimiter
     return table
 
 
-def _unfamiliar_header(rows: dict[int, list[str]]) -> int:
-    """The number of a header whose names we do not know, as in another language; else 0."""
+def _last_row_above_data(rows: dict[int, list[str]]) -> int:
+    """Its number, or 0 if the data start at once."""
     if any(map(_names_image, rows.values())):
         above = takewhile(lambda number: not _names_image(rows[number]), rows)
     else:  # ids hold digits, and labels come again

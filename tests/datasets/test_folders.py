@@ -25,7 +25,8 @@ def test_images_are_kept_and_clutter_is_not(tmp_path):
     make(tmp_path, *images, *clutter, "007/Thumbs.db")
     for note in ("README.md", "007/notes.txt", "007/LICENSE"):
         (tmp_path / note).write_text("BMW photos, taken in the P1 car park")
-    (tmp_path / "猫/d.CR2").write_bytes(b"raw")
+    (tmp_path / "猫/d.CR2").write_bytes(b"\0raw")
+    (tmp_path / "007/a.hdr").write_text("ENVI\nsamples = 2\n")
     assert listed(tmp_path) == [(name, name.split("/")[0]) for name in [*images, "猫/d.CR2"]]
 
 
@@ -126,6 +127,7 @@ def test_sources_that_are_missing_or_empty(tmp_path, function):
     ("folders", "message"),
     [
         ("train/a train/b test1", r"train/ and test1/ must be the splits.*--split"),
+        ("train/a train/b unlabelled", "train/ must be the splits"),
         ("cat dog test", "test: this looks like a split"),
         ("cat dog val/cat", "val: this looks like a split"),
         ("cat dog pets/cat pets/dog", "pets: .*second copy"),

@@ -26,7 +26,8 @@ def test_a_missing_label_is_named(labels):
 
 
 @pytest.mark.parametrize(
-    "labels", [["cat", "Cat"], ["cat", "cat "], ["1", "1.0"], [1, "1.0"], [1, 1.0, "other"]]
+    "labels",
+    [["cat", "Cat"], ["cat", "cat "], ["cat", "cat."], ["1", "1.0"], [1, "1.0"], [1, 1.0, "other"]],
 )
 def test_two_spellings_of_one_class(labels):
     with pytest.raises(BovwError, match="look like one class"):
