@@ -16,6 +16,10 @@ class Saved:
         For a file of an older format `version`, changes these two dictionaries in place to what
         the class now takes. `learned` is empty if the object was not fitted.
 
+    An object that names other files, as an index does, may need to know where its own file is.
+    If it is at the top of that file, `bovw.save` writes the result of its `before_saving(folder)`,
+    and `bovw.load` calls its `after_loading(folder)`.
+
     Parameters
     ----------
     learned : tuple of str, default=()

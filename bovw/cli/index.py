@@ -45,10 +45,11 @@ def command(
     check_output(output, "index", force=force, inputs=sources)
     with locked(output), work.workers(jobs, scheduler):
         index = _open(output, words, rebuild)
-        with work.progress(index, quiet):
-            changes = index.update(sources, prune=prune, skip_unreadable=skip_unreadable)
-        if changes.added or changes.changed or changes.removed or changes.touched:
-            save(index, output, force=force)
+        index.set_params(verbose=not quiet)
+        changes = index.update(sources, prune=prune, skip_unreadable=skip_unreadable)
+        moved = getattr(index, "folder_", None) != str(output.expanduser().resolve().parent)
+        if changes.added or changes.changed or changes.removed or changes.touched or moved:
+            save(index.set_params(verbose=False), output, force=force)
     _report(changes, len(index.ids_), output)
 
 

@@ -1,21 +1,24 @@
 """`bovw search`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from enum import StrEnum
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from bovw._errors import BovwError
+from bovw._errors import BovwError, UnreadableImageError
 from bovw.cli import options
 from bovw.cli.index import other_than
 from bovw.cli.output import Row, note, print_rows
 
 _COLUMNS = ("query", "rank", "id", "score", "verified", "inliers")
 _SHEET_QUERIES, _SHEET_MATCHES = 20, 10
+
+Result = tuple[str, list[Any]]  # a query and its matches
 
 
 class Scoring(StrEnum):
@@ -30,6 +33,9 @@ RegionText = Annotated[
     Option(metavar="LEFT,TOP,RIGHT,BOTTOM", help="Search for this part of each query, in pixels."),
 ]
 VerifiedOnly = Annotated[bool, Option("--verified-only", help="Leave out unverified matches.")]
+ExcludeSelf = Annotated[
+    bool, Option("--exclude-self", help="Leave an indexed query out of its own results.")
+]
 ScoringName = Annotated[Scoring | None, Option(help="How to score.", show_default="asmk")]
 Sheet = Annotated[Path | None, Option(metavar="FILE.png", help="Also draw a contact sheet.")]
 
@@ -40,6 +46,7 @@ def command(
     top: Top = 5,
     region: RegionText = None,
     verified_only: VerifiedOnly = False,
+    exclude_self: ExcludeSelf = False,
     scoring: ScoringName = None,
     format: options.Rows = options.RowFormat.table,
     sheet: Sheet = None,
@@ -66,16 +73,38 @@ def command(
             sheet, "contact sheet", force=force, inputs=chain([index_file], paths, indexed)
         )
     with work.workers(jobs, scheduler):
-        paths = [paths[position] for position in work.readable(paths, skip_unreadable, quiet)]
+        search = partial(index.iter_search, k=top, region=box, exclude_self=exclude_self)
         results = (
-            [match for match in matches if match.verified or not verified_only]
-            for matches in index.iter_search(paths, top, region=box)
+            (path, [match for match in matches if match.verified or not verified_only])
+            for path, matches in _results(search, paths, skip_unreadable, quiet)
         )
         first = list(islice(results, _SHEET_QUERIES))
-        rows = chain.from_iterable(map(_rows, paths, chain(first, results)))
+        rows = chain.from_iterable(starmap(_rows, chain(first, results)))
         print_rows(map(_worded, rows) if format == "table" else rows, _COLUMNS, format)
     if sheet:
-        _draw(sheet, paths, first, box, force)
+        _draw(sheet, first, len(paths), box, force)
+
+
+def _results(
+    search: Callable[[list[str]], Iterator[Any]], paths: list[str], skip: bool, quiet: bool
+) -> Iterator[Result]:
+    """With `skip`, a file that is lost during the work is left out too."""
+    from bovw.cli.work import readable, report_skipped
+    from bovw.images import find_unreadable
+
+    paths = [paths[position] for position in readable(paths, skip, quiet)]
+    while paths:
+        done = 0
+        try:
+            for result in zip(paths, search(paths), strict=True):
+                done += 1
+                yield result
+            return
+        except UnreadableImageError:
+            if not skip or not (faults := find_unreadable(paths[done:])):
+                raise
+            report_skipped(list(map(str, faults.values())), len(paths) - done)
+            paths = [path for position, path in enumerate(paths[done:]) if position not in faults]
 
 
 def _parse_region(text: str | None) -> tuple[float, ...] | None:
@@ -99,17 +128,26 @@ def _rows(query: str, matches: Sequence[Any]) -> Iterator[Row]:
 
 def _worded(row: Row) -> Row:
     found = "no match" if row["id"] is None else str(row["id"])
-    return {**row, "id": found, "verified": "yes" if row["verified"] else "no"}
+    return {
+        **row,
+        "id": found,
+        "score": _score_text(row["score"]),
+        "verified": "yes" if row["verified"] else "no",
+    }
 
 
-def _draw(
-    sheet: Path, paths: list[str], results: list[list[Any]], region: Any, force: bool
-) -> None:
+def _score_text(score: float | None) -> str | None:
+    """Unverified scores are often under 0.001, so three decimals would not tell them apart."""
+    return None if score is None else f"{score:.6f}"
+
+
+def _draw(sheet: Path, first: list[Result], total: int, region: Any, force: bool) -> None:
     from bovw.plots.matches import plot_matches
     from bovw.storage.outputs import save_figure
 
+    paths, results = map(list, zip(*first, strict=True))
     shown = [matches[:_SHEET_MATCHES] for matches in results]
-    figure = plot_matches(paths[: len(shown)], shown, region=region)
+    figure = plot_matches(paths, shown, region=region)
     save_figure(figure, sheet, "contact sheet", force=force)
-    if len(shown) < len(paths) or shown != results:
+    if len(shown) == _SHEET_QUERIES < total or shown != results:
         note(f"The sheet stops at {_SHEET_QUERIES} queries and {_SHEET_MATCHES} matches for each.")

@@ -8,14 +8,14 @@ descriptors are kept, and it is learned again from them each time the collection
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain, compress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bovw._errors import BovwError
+from bovw._errors import BovwError, UnreadableImageError
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw.features import Extractor
@@ -95,28 +95,36 @@ class Contents:
 
 
 class Pending(NamedTuple):
-    """An image on its way in, with its `patches` once it has been read."""
+    """An image on its way in, with its `patches` once it has been read, or else its `fault`."""
 
     entry: Entry
     image: Any
     patches: Any = None
+    fault: str | None = None
 
 
 @dataclass(frozen=True)
 class Builder:
-    """Reads new images into `Contents`, and learns the vocabulary when that is due."""
+    """Reads new images into `Contents`, and learns the vocabulary when that is due.
+
+    With `skip_unreadable`, `skipped` collects the error message of each file that is left out.
+    """
 
     extractor: Extractor
     max_words: int
     rng: np.random.Generator
     n_jobs: int | None
     verbose: bool
+    skip_unreadable: bool = False
+    skipped: dict[str, str] = field(default_factory=dict, init=False)
 
     def extend(self, old: Contents | None, kept: np.ndarray, new: list[Pending]) -> Contents:
         """The `kept` images of `old`, and the `new` ones. Each of those is read once."""
         if old is not None and old.patches is None:
             return self._insert(old, kept, new)
         new = self._read_ahead(new)
+        if old is None and not new:
+            raise BovwError(f"None of the images can be read. {min(self.skipped.values())}")
         everything = _as_pending(old, kept) + new
         runs = [item.patches for item in everything if item.patches is not None]
         _check_widths(runs)
@@ -136,9 +144,17 @@ class Builder:
         read = self._track(read, len(items), "Reading images")
         for count, item in enumerate(read):
             items[order[count]] = item
-            if (room := room - len(item.patches)) <= 0:
+            if self._accept(item) and (room := room - len(item.patches)) <= 0:
                 break
-        return items
+        return [item for item in items if not item.fault]
+
+    def _accept(self, item: Pending) -> bool:
+        """Whether the image could be read. If not, it is noted as skipped, or that is an error."""
+        if item.fault and not self.skip_unreadable:
+            raise UnreadableImageError(item.fault)
+        if item.fault:
+            self.skipped[str(item.entry.path)] = item.fault
+        return not item.fault
 
     def _sample(self, runs: list[np.ndarray]) -> np.ndarray:
         patches = np.concatenate(runs)
@@ -155,7 +171,8 @@ class Builder:
         size = _batch_size(base, items)
         batches = [items[start : start + size] for start in range(0, len(items), size)]
         encoded = chain.from_iterable(map_images(task, batches, self.n_jobs))
-        added = list(self._track(encoded, len(items), "Indexing images"))
+        results = self._track(encoded, len(items), "Indexing images")
+        added = [(item.entry, new) for item, new in results if self._accept(item) and new]
         return base.changed(kept, added, [item.patches for item in items])
 
     def _track(self, results: Iterator[T], total: int, caption: str) -> Iterator[T]:
@@ -184,15 +201,20 @@ def _check_widths(runs: list[np.ndarray]) -> None:
 def _read(extractor: Extractor, item: Pending) -> Pending:
     if item.patches is not None:
         return item
-    entry = stamped(item.entry)
-    features = extractor.describe(item.image)
+    try:
+        entry = stamped(item.entry)
+        features = extractor.describe(item.image)
+    except UnreadableImageError as error:
+        return Pending(item.entry, None, fault=str(error))
     width, height = map(int, features.image_size)
     return Pending(entry._replace(size=(width, height)), None, pack_patches(features))
 
 
 def _encode(
     extractor: Extractor, quantiser: Quantiser, batch: list[Pending]
-) -> list[tuple[Entry, Encoded]]:
+) -> list[tuple[Pending, Encoded | None]]:
+    """Each item, without its patches so that they can be freed, and its encoding if it was read."""
     batch = [_read(extractor, item) for item in batch]
-    encoded = encode_images(quantiser, [item.patches for item in batch])
-    return list(zip((item.entry for item in batch), encoded, strict=True))
+    readable = [item.patches for item in batch if not item.fault]
+    encoded = iter(encode_images(quantiser, readable) if readable else [])
+    return [(item._replace(patches=None), None if item.fault else next(encoded)) for item in batch]

@@ -65,6 +65,8 @@ class ImageIndex(BaseEstimator):
         The present size of the vocabulary.
     extractor_ : Extractor
         The extractor in use.
+    folder_ : str or None
+        Only after `bovw.load`: the folder that the file was saved in, if it says.
 
     References
     ----------
@@ -181,13 +183,12 @@ class ImageIndex(BaseEstimator):
                 skip_unreadable=skip_unreadable,
                 n_jobs=self.n_jobs,
             )
-            if old is None and not changes.added:
-                raise BovwError(f"None of the images can be read. {min(changes.skipped.values())}")
             old = old and replace(old, entries=entries)
             if old and not (changes.added or changes.changed or changes.removed):
                 self.contents_ = old
             else:
-                self._change(old, changes.removed, changes.changed + changes.added, None)
+                paths = changes.changed + changes.added
+                changes.skip(self._change(old, changes.removed, paths, None, skip_unreadable))
         return changes
 
     def search(
@@ -259,22 +260,32 @@ class ImageIndex(BaseEstimator):
         return {name: value for name, value in super().__getstate__().items() if name != "_mutex"}
 
     def _change(
-        self, old: Contents | None, removed: list[str], images: Sequence[Any], ids: Any
-    ) -> None:
+        self,
+        old: Contents | None,
+        removed: list[str],
+        images: Sequence[Any],
+        ids: Any,
+        skip_unreadable: bool = False,
+    ) -> dict[str, str]:
+        """Replace the contents. Gives the error message of each file that was skipped."""
         self._check_parameters()
-        check_files(images)
+        if not skip_unreadable:
+            check_files(images)
         extractor: Extractor = self.extractor_ if old else self._new_extractor()
         known, number = (old.entries, self.next_number_) if old else ([], 0)
         named = name_images(images, ids, known, number)
         replaced, gone = {entry.id for entry in named.values()}, set(removed)
         kept = np.array([e.id not in replaced and e.path not in gone for e in known], bool)
         rng = np.random.default_rng(self.random_state)
-        builder = Builder(extractor, int(self.n_words), rng, self.n_jobs, self.verbose)
+        builder = Builder(
+            extractor, int(self.n_words), rng, self.n_jobs, self.verbose, skip_unreadable
+        )
         contents = builder.extend(old, kept, [Pending(e, images[i]) for i, e in named.items()])
         numbers = [name + 1 for name in replaced if isinstance(name, int)]
         self.next_number_: int = max([number + len(images), *numbers])
         self.extractor_: Extractor = extractor
         self.contents_ = contents
+        return builder.skipped
 
     def _new_extractor(self) -> Extractor:
         if self.extractor is None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from bovw._errors import UnreadableImageError
 from bovw._runtime.threads import map_images
 from bovw.datasets import find_images
-from bovw.images import content_hash, find_unreadable
+from bovw.images import find_unreadable
 from bovw.images.formats import FilePath
 from bovw.retrieval.entries import (
     Entry,
@@ -51,6 +51,12 @@ class Changes:
     unreachable: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
 
+    def skip(self, faults: dict[str, str]) -> None:
+        """Count these files, each given with its error message, as skipped."""
+        self.skipped |= faults
+        self.added = [path for path in self.added if path not in faults]
+        self.changed = [path for path in self.changed if path not in faults]
+
 
 def compare(
     entries: Sequence[Entry],
@@ -76,7 +82,7 @@ def compare(
             restamped[old.id] = new
             changes.touched.append(str(old.path))
     if skip_unreadable:
-        _skip_unreadable(changes)
+        _skip_damaged(changes)
     missing = {path: known[path] for path, stamp in stamps.items() if stamp is None}
     gone = set(missing) if prune else _deleted(missing, sources) | _moved(missing, changes.added)
     changes.removed = [path for path in missing if path in gone]
@@ -91,11 +97,10 @@ def _restamped(entry: Entry) -> Entry:
         return entry._replace(digest=None)  # counts as changed, and is reported when it is read
 
 
-def _skip_unreadable(changes: Changes) -> None:
-    paths = changes.added + changes.changed
-    changes.skipped = {paths[i]: str(error) for i, error in find_unreadable(paths).items()}
-    changes.added = [path for path in changes.added if path not in changes.skipped]
-    changes.changed = [path for path in changes.changed if path not in changes.skipped]
+def _skip_damaged(changes: Changes) -> None:
+    """A changed file is tried before its old entry is given up, so that damage loses nothing."""
+    faults = find_unreadable(changes.changed)
+    changes.skip({changes.changed[position]: str(error) for position, error in faults.items()})
 
 
 def _deleted(missing: dict[str, Entry], sources: Sequence[FilePath]) -> set[str]:
@@ -133,5 +138,5 @@ def _moved(missing: dict[str, Entry], added: list[str]) -> set[str]:
     """Those whose very bytes are being added under another name."""
     if not missing:
         return set()
-    digests = set(map_images(content_hash, added))
+    digests = {new.digest for new in map_images(_restamped, [Entry(p, path=p) for p in added])}
     return {path for path, entry in missing.items() if entry.digest in digests}

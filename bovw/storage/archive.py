@@ -43,6 +43,8 @@ def save(
     from importlib.metadata import version
 
     obj, packer = best_of(obj), Packer()
+    if hasattr(obj, "before_saving"):
+        obj = obj.before_saving(_folder_of(path))
     tree = packer.pack(obj, type(obj).__name__)
     if not isinstance(tree, dict) or "parameters" not in tree:
         raise BovwError(
@@ -79,6 +81,8 @@ def load(path: str | Path, kind: str | None = None) -> Any:
         built = Unpacker(cache(partial(_read_array, archive)), summary.format_version).unpack(tree)
         if "parameters" not in tree or KINDS.get(tree["type"], "model") != summary.kind:
             raise ValueError(f"it holds no {summary.kind}")
+        if hasattr(built, "after_loading"):
+            built.after_loading(_folder_of(path))
         return built
 
 
@@ -92,6 +96,10 @@ def read_metadata(path: str | Path) -> dict[str, Any]:
     """The `metadata` that was saved with an object, without loading it."""
     with _opened(path) as (archive, _):
         return {**json.loads(archive.read(_METADATA))}
+
+
+def _folder_of(path: str | Path) -> str:
+    return str(Path(path).expanduser().resolve().parent)
 
 
 def _a(kind: str) -> str:

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -89,3 +90,36 @@ def test_updates_at_once_lose_nothing():
             pool.map(lambda source: command(Images([source]), Path("i.bovw"), quiet=True), sources)
         )
     assert sorted(bovw.load("i.bovw").ids_) == [str(Path(s).resolve()) for s in sources]
+
+
+def test_a_copied_project_is_not_indexed_twice(run):
+    run("index photos -o photos/i.bovw")
+    shutil.copytree("photos", "copy")
+    assert "0 new, 0 changed, 0 removed" in run("index copy -o copy/i.bovw")
+    rows = json.loads(run("search copy/i.bovw copy/0.png --exclude-self --format json"))
+    assert sorted(row["path"] for row in rows) == [
+        str(Path(f"copy/{n}.png").resolve()) for n in "12"
+    ]
+
+
+def test_the_table_tells_weak_scores_apart(run):
+    run("index photos -o i.bovw")
+    exact = [row["score"] for row in json.loads(run("search i.bovw stranger.png --format json"))]
+    printed = [
+        float(line.split()[-3]) for line in run("search i.bovw stranger.png").splitlines()[1:]
+    ]
+    assert printed == pytest.approx(exact, abs=1e-6)
+
+
+def test_a_file_that_vanishes_during_the_work_is_skipped(run, monkeypatch):
+    def extract(*given, real=bovw.SIFT.extract):
+        if doomed:
+            doomed.pop().unlink()
+        return real(*given)
+
+    monkeypatch.setattr(bovw.SIFT, "extract", extract)
+    doomed = [Path("photos/1.png")]
+    assert "holds 2 images" in run("index photos -o i.bovw --skip-unreadable --jobs 1")
+    doomed.append(Path("photos/2.png"))
+    search = "search i.bovw photos stranger.png -k 1 --skip-unreadable --jobs 1 --format json"
+    assert [Path(row["query"]).name for row in json.loads(run(search))] == ["0.png", "stranger.png"]

@@ -118,3 +118,15 @@ def test_a_file_is_left_out_of_its_own_results_but_its_copy_is_not(index, write)
         [matches] = index.search(["./a/0.bmp"], k=2, region=region, exclude_self=True)
         assert [match.verified for match in matches] == [True, False]
         assert [matches[0].path] == full("copy.bmp")
+
+
+def test_damage_is_skipped_under_a_final_vocabulary_and_keeps_the_old_entry(write):
+    index = ImageIndex(n_words=8).fit([write("a/0.bmp", 0)])
+    added = write("a/2.bmp", 2)
+    for name in ("a/0.bmp", "a/1.bmp"):
+        Path(name).write_bytes(b"BM")
+    changes = index.update("a", skip_unreadable=True)
+    assert (changes.added, list(changes.skipped)) == ([added], full("a/0.bmp", "a/1.bmp"))
+    assert index.ids_ == full("a/0.bmp", "a/2.bmp")
+    with pytest.raises(BovwError, match="None of the images"):
+        ImageIndex().update(["a/0.bmp"], skip_unreadable=True)
