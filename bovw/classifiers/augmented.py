@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, logsumexp
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state
@@ -17,8 +17,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._saved import Saved
-from bovw.classifiers.base import Classifier
+from bovw.classifiers.base import Classifier, MatchingScoreMixin
 from bovw.classifiers.held_out import HeldOut
+from bovw.datasets.labels import check_labels
 from bovw.images import checked_images
 from bovw.images.operations import as_operations
 from bovw.images.views import Chain, View, fixed_views, training_views, voting_chains
@@ -31,7 +32,7 @@ def _inner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class Augmented(MatchingScoreMixin, MetaEstimatorMixin, BaseEstimator):
     """Train `estimator` on views of each image, and let views of a new image vote.
 
     Views are planned inside `fit`, so cross-validation around this class splits images, never
@@ -115,7 +116,7 @@ class Augmented(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         _check_estimator(self.estimator)
         self.voting_views()  # a mistake there is reported before the training, not after it
         images = checked_images(X)
-        labels = one_each("y", y, len(images))
+        labels = one_each("y", check_labels(y), len(images))
         groups = None if groups is None else one_each("groups", groups, len(images))
         seed = int(check_random_state(self.random_state).randint(2**31))
         views = training_views(images, as_operations(self.operations), self.n_views, seed)

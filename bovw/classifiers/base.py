@@ -10,7 +10,13 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from bovw._checks import check_choice
 from bovw._errors import BovwError
@@ -28,6 +34,7 @@ from bovw.classifiers.folds import Grouping, effective_count, sample_shares
 from bovw.classifiers.held_out import HeldOut
 from bovw.classifiers.operating_point import OperatingPoint, check_targets, choose_operating_point
 from bovw.classifiers.rows import Rows, is_empty
+from bovw.datasets.labels import check_labels, match_labels
 
 _ROWS = {"accept_sparse": "csr", "dtype": [np.float32, np.float64]}
 _CAUTIOUS_ROWS = 2000
@@ -37,7 +44,20 @@ LEARNED = ("classes_", "temperature_", "n_features_in_")
 OPTIONAL = ("held_out_", "operating_point_", "empty_proba_", "row_length_")
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class MatchingScoreMixin(ClassifierMixin):
+    """scikit-learn's `score`, with the labels matched to the classes as `bovw.evaluate` does."""
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of `X` that is given its label in `y`, however the accents are composed."""
+        check_is_fitted(self)
+        labels = match_labels(column_or_1d(np.asarray(y, dtype=object)), self.classes_.tolist())
+        answers = self.predict(X).tolist()
+        check_consistent_length(answers, labels, sample_weight)
+        right = [answer == label for answer, label in zip(answers, labels, strict=True)]
+        return float(np.average(right, weights=sample_weight))
+
+
+class Classifier(MatchingScoreMixin, BaseEstimator):
     """Derives every answer from `_class_scores`, so that labels and probabilities agree."""
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -106,7 +126,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Rows, np.ndarray]:
         """Begin a fit: set `classes_`, and return the rows with the number of each one's class."""
         check_choice("calibrate", self.calibrate, [False, True])
-        rows, y = validate_data(self, X, y, **_ROWS)
+        rows, y = validate_data(self, X, check_labels(y), **_ROWS)
         check_classification_targets(np.tile(y, 2))  # or one-image classes pass for regression
         if groups is not None and np.shape(groups) != (rows.shape[0],):
             raise BovwError(

@@ -14,6 +14,7 @@ from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._runtime.progress import track
 from bovw._saved import Saved
+from bovw.datasets.labels import check_labels
 from bovw.encoding.base import Encoder
 from bovw.encoding.block_weights import learn_block_weights, sample_rows
 from bovw.encoding.novelty import join_cues
@@ -113,6 +114,7 @@ class EncoderUnion(StreamingEncoder):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the vocabularies from the images `X`, and the weights if there are labels `y`."""
+        y = check_labels(y)
         images = self._fit_words(X, y)
         if self.weigh and y is not None:
             chosen = sample_rows(len(images))
@@ -121,6 +123,7 @@ class EncoderUnion(StreamingEncoder):
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """As `fit` and then `transform`, but each image is encoded once."""
+        y = check_labels(y)
         rows, cues = super()._transform(self._fit_words(X, y))
         self._learn_novelty(rows, cues)
         if self.weigh and y is not None:

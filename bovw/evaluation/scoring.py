@@ -17,7 +17,8 @@ from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw._structure import steps
 from bovw.classifiers.augmented import one_each
-from bovw.evaluation.labels import listed, match_labels
+from bovw.datasets.labels import check_present, match_labels
+from bovw.evaluation.labels import listed
 from bovw.evaluation.metrics import Evaluation
 from bovw.evaluation.predictions import Prediction, predict_batches
 from bovw.images import as_images, check_files, content_hash
@@ -69,6 +70,7 @@ def evaluate(
     images, labels = as_images(images), list(labels)
     if len(images) != len(labels):
         raise BovwError(f"There are {len(images)} images but {len(labels)} labels. Give one each.")
+    check_present(labels)
     groups = None if groups is None else one_each("groups", groups, len(images))
     if not skip_unreadable:
         check_files(images)

@@ -1,5 +1,4 @@
 import json
-import unicodedata
 
 import numpy as np
 import pytest
@@ -20,7 +19,6 @@ from bovw import (
     evaluate,
 )
 from bovw.evaluation import Evaluation, predict_each
-from bovw.evaluation.labels import match_labels
 from bovw.images import content_hash
 
 
@@ -82,20 +80,6 @@ def test_the_interval_covers_the_true_score(sizes, recalls):
     hits = rng.random((400, len(truth))) < np.repeat(recalls, sizes)
     low, high = np.transpose([result(truth, truth + ~h).balanced_accuracy_interval for h in hits])
     assert 0.92 < np.mean((low <= np.mean(recalls)) & (np.mean(recalls) <= high)) < 1
-
-
-@pytest.mark.parametrize(
-    ("labels", "classes", "expected"),
-    [
-        (["10", "02", "x", "3"], [2, 10], [10, 2, "x", "3"]),
-        (["1", "true", "False"], [False, True], [True, True, False]),
-        (["1", "2.0"], [1.0, 2.0], [1.0, 2.0]),
-        (["007", "7", np.int64(8)], ["007", "8"], ["007", "7", "8"]),
-        ([unicodedata.normalize("NFD", "café")], ["café"], ["café"]),
-    ],
-)
-def test_labels_find_their_classes(labels, classes, expected):
-    assert repr(match_labels(labels, classes)) == repr(expected)
 
 
 def test_evaluate_agrees_with_the_model_and_describes_each_image_once(
