@@ -18,6 +18,7 @@ from .evaluation import evaluate_held_out as evaluate_held_out
 from .evaluation import predict as predict
 from .evaluation.robustness import measure_robustness as measure_robustness
 from .explanation import explain as explain
+from .features import ORB as ORB
 from .features import SIFT as SIFT
 from .features import DensePatches as DensePatches
 from .features import DenseSIFT as DenseSIFT

@@ -2,6 +2,7 @@
 
 from bovw.features.base import Extractor, ImageTransformer, LocalFeatures
 from bovw.features.dense import DenseSIFT
+from bovw.features.orb import ORB
 from bovw.features.patches import DensePatches
 from bovw.features.pixels import Pixels
 from bovw.features.precomputed import Precomputed
@@ -9,6 +10,7 @@ from bovw.features.reader import ImageReader
 from bovw.features.sift import SIFT
 
 __all__ = [
+    "ORB",
     "SIFT",
     "DensePatches",
     "DenseSIFT",

@@ -1,11 +1,14 @@
 """OpenCV's keypoint SIFT."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from bovw._checks import check_choice, check_count, check_range
 from bovw.features.base import Extractor, LocalFeatures, enlargement
-from bovw.features.color import COLOR_DIMS, to_grey, with_color_order, write_color
+from bovw.features.color import COLOR_DIMS, with_color_order, write_color
+from bovw.features.keypoints import detect, enlarge
 from bovw.features.symmetry import Symmetry
 
 _SIDE_PER_SIZE = 6  # OpenCV's cells are 1.5 keypoint sizes wide, and a descriptor has four across
@@ -70,38 +73,23 @@ class SIFT(Extractor):
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         size = pixels.shape[1], pixels.shape[0]
         zoom = min(enlargement(size, self.min_size, self.size_limit), self.max_zoom or np.inf)
-        if zoom > 1:
-            pixels = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
-        frames, descriptors = self._strongest(to_grey(pixels))
-        positions = frames[:, :2] + np.float32(0.5)  # OpenCV counts from the first pixel's centre
-        sizes = frames[:, 2] * _SIDE_PER_SIZE
-        descriptors = self._normalise(descriptors)
-        if self.color:
-            descriptors = np.pad(descriptors, ((0, 0), (0, COLOR_DIMS)))
-            write_color(pixels, positions, sizes, self.color, descriptors)
-        working_size = pixels.shape[1], pixels.shape[0]
-        features = LocalFeatures(descriptors, positions, sizes, frames[:, 3], working_size)
-        return features.scaled_to(size)
-
-    def reorder(self, symmetry: Symmetry) -> np.ndarray:
-        # A keypoint turns with the image, so all that shows is a flip across its own direction.
-        order = Symmetry(flip_y=symmetry.mirrors).sift_order()
-        return with_color_order(order, symmetry, self.color)
-
-    def _strongest(self, grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rows of (x, y, size, angle, response), and their descriptors."""
+        pixels = enlarge(pixels, zoom)
         detector = cv2.SIFT.create(
             nfeatures=self.max_features or 0,
             contrastThreshold=self.contrast_threshold,
             edgeThreshold=self.edge_threshold,
         )
-        keypoints, descriptors = detector.detectAndCompute(grey, None)
-        if not keypoints:
-            return np.empty((0, 5), np.float32), np.empty((0, 128), np.float32)
-        frames = np.array([(*k.pt, k.size, k.angle, k.response) for k in keypoints], np.float32)
-        # OpenCV orders by x, and returns more than it was asked for when responses tie.
-        order = np.lexsort((*frames[:, :4].T, -frames[:, 4]))[: self.max_features]
-        return frames[order], descriptors[order]
+        found = detect(detector, pixels, self.max_features)
+        descriptors, sizes = self._normalise(found.descriptors), found.sizes * _SIDE_PER_SIZE
+        if self.color:
+            descriptors = np.pad(descriptors, ((0, 0), (0, COLOR_DIMS)))
+            write_color(pixels, found.positions, sizes, self.color, descriptors)
+        return replace(found, descriptors=descriptors, sizes=sizes).scaled_to(size)
+
+    def reorder(self, symmetry: Symmetry) -> np.ndarray:
+        # A keypoint turns with the image, so all that shows is a flip across its own direction.
+        order = Symmetry(flip_y=symmetry.mirrors).sift_order()
+        return with_color_order(order, symmetry, self.color)
 
     def _normalise(self, descriptors: np.ndarray) -> np.ndarray:
         norms = np.linalg.norm(descriptors, ord=1 if self.root else 2, axis=1, keepdims=True)

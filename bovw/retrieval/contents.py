@@ -19,6 +19,7 @@ from bovw._errors import BovwError, UnreadableImageError
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw.features import Extractor
+from bovw.features.binary import check_unpacked
 from bovw.retrieval.entries import Entry, stamped
 from bovw.retrieval.inverted import InvertedFile
 from bovw.retrieval.layout import Runs, require
@@ -28,6 +29,7 @@ from bovw.retrieval.signatures import (
     PATCH_HEAD_BYTES,
     Encoded,
     as_bytes,
+    describe,
     descriptors_of,
     encode_images,
     pack_patches,
@@ -203,9 +205,10 @@ def _read(extractor: Extractor, item: Pending) -> Pending:
         return item
     try:
         entry = stamped(item.entry)
-        features = extractor.describe(item.image)
+        features = describe(extractor, item.image)
     except UnreadableImageError as error:
         return Pending(item.entry, None, fault=str(error))
+    check_unpacked(features.descriptors)
     width, height = map(int, features.image_size)
     return Pending(entry._replace(size=(width, height)), None, pack_patches(features))
 

@@ -14,7 +14,7 @@ from bovw.retrieval.contents import Contents
 from bovw.retrieval.entries import Entry, Id, absolute
 from bovw.retrieval.overlays import Candidate, find_overlay
 from bovw.retrieval.regions import Region, crop
-from bovw.retrieval.signatures import encode_images, encode_query, frames_of, pack_patches
+from bovw.retrieval.signatures import describe, encode_images, encode_query, frames_of, pack_patches
 from bovw.retrieval.verification import (
     NO_GEOMETRY,
     Geometry,
@@ -94,7 +94,7 @@ class Ranker:
     def rank(self, image: Any) -> list[Match]:
         """The best matches of one query."""
         part = image if self.region is None else crop(image, self.region, self.extractor.max_side)
-        features = self.extractor.describe(part)
+        features = describe(self.extractor, part)
         patches, size = pack_patches(features), features.image_size
         excluded = self._find_itself(image, patches) if self.exclude_self else []
         comparison = self._compare(patches, excluded)
@@ -138,7 +138,7 @@ class Ranker:
         if isinstance(image, FilePath):
             return self.contents.positions_by_path.get(absolute(image), [])
         if self.region is not None:
-            patches = pack_patches(self.extractor.describe(image))
+            patches = pack_patches(describe(self.extractor, image))
         [(_, keypoints)] = encode_images(self.contents.quantiser, [patches])
         as_many = np.flatnonzero(np.diff(self.contents.keypoints.starts) == len(keypoints))
         same = (i for i in as_many if np.array_equal(self.contents.keypoints_of(i), keypoints))

@@ -6,12 +6,13 @@ part of the file format.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from bovw.features import LocalFeatures
+from bovw.features import Extractor, LocalFeatures
+from bovw.images import Displayed
 from bovw.retrieval.layout import starts_of
 from bovw.retrieval.quantiser import Quantiser
 
@@ -39,6 +40,13 @@ class Signature(NamedTuple):
 class Encoded(NamedTuple):
     signature: Signature
     keypoints: np.ndarray  # of KEYPOINT, ascending by word
+
+
+def describe(extractor: Extractor, image: Any) -> LocalFeatures:
+    """The features of an image as it is shown, so that files of any channels can be compared."""
+    if isinstance(image, LocalFeatures):
+        return image
+    return extractor.describe(Displayed(image))
 
 
 def pack_patches(features: LocalFeatures) -> np.ndarray:

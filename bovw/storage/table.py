@@ -6,6 +6,7 @@ imported only when a file names it.
 
 TYPES = {
     "sift": "bovw.features:SIFT",
+    "orb": "bovw.features:ORB",
     "dense_sift": "bovw.features:DenseSIFT",
     "precomputed": "bovw.features:Precomputed",
     "vocabulary": "bovw.vocabulary:Vocabulary",

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from bovw._runtime.threads import map_blocks, serial_libraries, serial_openmp
+from bovw.features.binary import is_binary
 from bovw.vocabulary.affine import Affine, local_origin
 
 KMEANS = ("minibatch", "lloyd")
@@ -14,14 +15,22 @@ _BATCH = 4096
 _MINIBATCH_POINTS = 20  # a word
 _POLISHING_PASSES = 6
 _LLOYD_PASSES = 100
+_MAJORITY_PASSES = 8
 _VARIANCE_FLOOR = 0.05  # of the pooled variance within words
 
 
 def learn_centres(
     points: np.ndarray, n_words: int, kmeans: str, seed: int, n_jobs: int | None = None
 ) -> np.ndarray:
-    """The k-means centres of float32 `points`, the same at any thread count."""
+    """The k-means centres of float32 `points`, the same at any thread count.
+
+    Points that are bits get binary centres, by k-majority (Grana et al., 2013), so that the nearest
+    centre is the nearest by Hamming distance. Those also classify better than means of bits.
+    """
     start = _distinct_points(points, n_words, np.random.default_rng(seed))
+    if is_binary(points):
+        passes = _LLOYD_PASSES if kmeans == "lloyd" else _MAJORITY_PASSES
+        return lloyd(points, start, passes, n_jobs, binary=True)
     if (origin := local_origin(points[:_BATCH])).any():
         points, start = points - origin, start - origin
     if kmeans == "lloyd":
@@ -51,14 +60,22 @@ def _minibatch(points: np.ndarray, start: np.ndarray, seed: int) -> np.ndarray:
 
 
 def lloyd(
-    points: np.ndarray, centres: np.ndarray, passes: int, n_jobs: int | None = None
+    points: np.ndarray,
+    centres: np.ndarray,
+    passes: int,
+    n_jobs: int | None = None,
+    *,
+    binary: bool = False,
 ) -> np.ndarray:
-    """Move `centres` to the means of their points, until none moves or `passes` are done."""
+    """Move `centres` to the means of their points, until none moves or `passes` are done.
+
+    With `binary`, each bit of a centre is instead that of most of its points.
+    """
     for _ in range(passes):
         words = nearest_centres(points, centres, n_jobs)
         counts = np.bincount(words, minlength=len(centres))[:, None]
         means = _sums(points, words, len(centres)) / np.maximum(counts, 1)
-        moved = np.where(counts > 0, means, centres).astype(np.float32)
+        moved = np.where(counts > 0, means > 0.5 if binary else means, centres).astype(np.float32)
         if np.array_equal(moved, centres):
             break
         centres = moved

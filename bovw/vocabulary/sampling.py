@@ -9,6 +9,7 @@ import numpy as np
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_images
 from bovw.features import Extractor, LocalFeatures
+from bovw.features.binary import check_unpacked
 from bovw.features.symmetry import Symmetry, move
 from bovw.vocabulary.vocabulary import check_finite
 
@@ -44,6 +45,7 @@ def sample_descriptors(
         )
     sample = _join(parts)
     check_finite(sample.descriptors, extractor)
+    check_unpacked(sample.descriptors)
     return sample[rng.permutation(len(sample))[:size]]
 
 

@@ -57,6 +57,7 @@ def objects(paths, labels, images):
     operations = [Flip(), QuarterTurn(), ZoomIn(), Rotate(), RandomCrop(), ColorJitter()]
     models = {
         "classic": small("classic"),
+        "orb": small("classic").set_params(encode__extractor=bovw.ORB(100)),
         "dense": small("dense"),
         "dense_nb": small("dense", "nb"),
         "fast": small("fast"),
