@@ -1,7 +1,8 @@
 """Per-image work in other processes: on Dask, or on any other joblib back end.
 
 The function, which holds the fitted model, is pickled once and named by its hash. A worker unpacks
-it once and keeps it. Dask's scheduler imports this module too, so it stays light.
+it once and keeps it, where joblib alone would unpack it for every batch. Dask's scheduler imports
+this module too, so it stays light.
 """
 
 import hashlib
@@ -14,11 +15,10 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -29,6 +29,7 @@ from joblib.parallel import get_active_backend
 from PIL import Image, ImageFile
 
 from bovw._errors import BovwError
+from bovw._runtime.folder import relative_to
 
 _LARGEST_BATCH = 32
 _BATCH_BYTES = 2**22  # images that are passed as pixels travel in smaller batches
@@ -180,47 +181,8 @@ def _recall(recent: dict[str, Any], name: str, make: Callable[[], Any]) -> Any:
 def _work(job: _Job, packed: Any, batch: bytes) -> bytes:
     with _unpacking:
         function = _recall(_unpacked, job.name, lambda: pickle.loads(packed))
-    with _working_folder.at(job.folder):
+    with relative_to(job.folder):
         try:
             return _pack(function(pickle.loads(batch)))
         except BovwError as error:  # no fault of the worker's, so nothing for its log
             return _pack(error)
-
-
-class _WorkingFolder:
-    """Gives relative paths, wherever in a task they lie, the meaning that they have on the client.
-
-    A process has one working folder, so tasks that need different ones take turns.
-    """
-
-    def __init__(self) -> None:
-        self._turn = threading.Condition()
-        self._users = 0
-        self._folder = ""
-        self._restore = ExitStack()
-
-    @contextmanager
-    def at(self, folder: str) -> Iterator[None]:
-        with self._turn:
-            self._turn.wait_for(lambda: not self._users or self._folder == folder)
-            if not self._users:
-                self._move_to(folder)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._turn:
-                self._users -= 1
-                if not self._users:
-                    self._turn.notify_all()
-                    self._restore.close()
-
-    def _move_to(self, folder: str) -> None:
-        self._folder = folder
-        try:
-            self._restore.enter_context(chdir(folder))
-        except OSError:  # a relative path must then find nothing, rather than some other file
-            self._restore.enter_context(chdir(self._restore.enter_context(TemporaryDirectory())))
-
-
-_working_folder = _WorkingFolder()

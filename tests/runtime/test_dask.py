@@ -5,7 +5,6 @@ import pickle
 import shutil
 import socket
 import sys
-import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -22,6 +21,7 @@ from bovw._errors import UnreadableImageError
 from bovw._runtime import remote as _remote
 from bovw._runtime.threads import map_images, runs_locally, thread_count
 from bovw.cli import main
+from bovw.images import picture
 
 distributed = pytest.importorskip("distributed")
 
@@ -71,6 +71,16 @@ def small_model():
     return bovw.make_model().set_params(encode__n_words=16, encode__max_descriptors=2000)
 
 
+def forbid_files(monkeypatch):
+    """From now on, the client can read no image file."""
+
+    def open_array(image, *args, real=picture.open_image):
+        assert isinstance(image, np.ndarray)
+        return real(image, *args)
+
+    monkeypatch.setattr(picture, "open_image", open_array)
+
+
 def run(capsys, *arguments):
     with pytest.raises(SystemExit) as stop:
         main(list(map(str, arguments)))
@@ -80,7 +90,7 @@ def run(capsys, *arguments):
 def test_workers_read_the_files_and_give_the_local_results(remote, photos, monkeypatch):
     paths, labels = photos
     expected = bovw.Augmented(small_model()).fit(paths, labels).predict_proba(paths)
-    monkeypatch.setattr("bovw.images.picture.decode_path", None)  # the client can read no image
+    forbid_files(monkeypatch)
     with remote():
         found = bovw.Augmented(small_model()).fit(paths, labels).predict_proba(paths)
     assert_array_equal(found, expected)
@@ -170,22 +180,14 @@ def test_an_outer_search_keeps_each_fit_on_its_worker(client, tiny_root):
     assert scores.tolist() == [1, 1]
 
 
-def test_tasks_from_different_folders_never_see_each_others_files(tmp_path):
-    start, seen = Path.cwd(), []
+def test_relative_paths_leave_a_workers_own_folder_alone(client, photos):
+    def read(path):
+        return bovw.read_image(path).shape, Path.cwd()
 
-    def visit(folder):
-        for _ in range(20):
-            with _remote._working_folder.at(str(tmp_path / folder)):
-                time.sleep(0.001)
-                seen.append((folder, *(path.name for path in Path().iterdir())))
-
-    for name in "ab":
-        (tmp_path / name / name).mkdir(parents=True)
-    threads = [threading.Thread(target=visit, args=[name]) for name in ("a", "a", "b", "missing")]
-    for step in (threading.Thread.start, threading.Thread.join):
-        list(map(step, threads))
-    assert Counter(seen) == {("a", "a"): 40, ("b", "b"): 20, ("missing",): 20}
-    assert Path.cwd() == start
+    with on(client):
+        found = set(map_images(read, photos[0]))
+    assert found == {((128, 128, 3), home) for home in client.run(Path.cwd).values()}
+    assert Path.cwd() not in dict(found).values()
 
 
 def test_commands_give_the_local_output(client, photos, capsys, monkeypatch):
@@ -200,7 +202,7 @@ def test_commands_give_the_local_output(client, photos, capsys, monkeypatch):
     Path("empty.png").touch()
     expected = outputs()
     assert [status for status, _ in expected] == [0, 1]
-    monkeypatch.setattr("bovw.images.picture.decode_path", None)
+    forbid_files(monkeypatch)
     assert outputs("--scheduler", client.scheduler.address) == expected
 
 
