@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from bovw.cli.faults import guarded, stop_promptly
+from bovw.cli.imports import import_modules
 from bovw.cli.parsing import Command, Program, with_option_sets
 
 COMMANDS = [
@@ -57,5 +58,16 @@ def _program(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
+    imports: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--import",
+            metavar="MODULE",
+            envvar="BOVW_IMPORT",
+            help="A module or .py file that registers the model's own classes. Repeatable.",
+        ),
+    ] = None,
 ) -> None:
     """Classify and search images with bags of visual words. Start with `bovw demo`."""
+    if imports:
+        guarded(import_modules)(names=imports)

@@ -14,19 +14,27 @@ import numpy as np
 from numpy.lib import format as npy
 
 from bovw._errors import BovwError, SavedFileError
-from bovw.storage.objects import FORMAT_VERSION, UnknownNameError
+from bovw.storage.objects import FORMAT_VERSION, UnknownNameError, UnregisteredError
 from bovw.storage.outputs import write_output
 from bovw.storage.table import KINDS
-from bovw.storage.tree import PLAIN_KINDS, Packer, Unpacker, best_of
+from bovw.storage.tree import PLAIN_KINDS, Packer, Unpacker
 
 _HEADER, _OBJECT, _METADATA = "bovw.json", "object.json", "metadata.json"
 _MAKERS = {"model": "train", "vocabulary": "build-vocabulary", "index": "index"}
 
 
 class Summary(NamedTuple):
-    """What a file says of itself."""
+    """What a file says of itself, as `read_summary` gives it.
 
-    kind: str  # "model", "vocabulary" or "index"
+    Attributes
+    ----------
+    kind : {"model", "vocabulary", "index"}
+    format_version : int
+    bovw_version : str
+        The release that wrote the file.
+    """
+
+    kind: str
     format_version: int
     bovw_version: str
 
@@ -36,13 +44,32 @@ def save(
 ) -> None:
     """Write a vocabulary, a fitted model or an index to one file, atomically and without pickle.
 
-    Of a search, the best estimator is saved. `metadata` is any mapping that JSON can hold;
-    `bovw.storage.read_metadata` gives it back. An existing file is replaced only if it is empty
-    or a saved file of the same kind, unless `force` is true.
+    Parameters
+    ----------
+    obj : fitted estimator, Vocabulary or ImageIndex
+        Of a search, the best estimator is saved. Classes that are not bovw's must first be passed
+        to `bovw.storage.register`, apart from a few of scikit-learn's such as `Pipeline`.
+    path : str or Path
+    metadata : mapping, optional
+        Anything that JSON can hold. `bovw.storage.read_metadata` gives it back.
+    force : bool, default=False
+        Replace any file. Otherwise only an empty one or a saved file of the same kind is replaced.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from bovw import Vocabulary
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "words.bovw")
+    ...     save(Vocabulary(np.eye(3)), path, {"camera": "north gate"})
+    ...     load(path).centres.shape
+    (3, 3)
     """
     from importlib.metadata import version
 
-    obj, packer = best_of(obj), Packer()
+    from bovw._structure import best_model
+
+    obj, packer = best_model(obj), Packer()
     if hasattr(obj, "before_saving"):
         obj = obj.before_saving(_folder_of(path))
     tree = packer.pack(obj, type(obj).__name__)
@@ -68,8 +95,32 @@ def save(
 def load(path: str | Path, kind: str | None = None) -> Any:
     """Read what `save` wrote. No code from the file is run.
 
-    Raises `SavedFileError` for a file that is missing, damaged, from a newer release, or not of
-    the given `kind`: "model", "vocabulary" or "index".
+    Parameters
+    ----------
+    path : str or Path
+    kind : {"model", "vocabulary", "index"}, optional
+        What the file must hold.
+
+    Returns
+    -------
+    object
+        What was saved, with the same answers.
+
+    Raises
+    ------
+    SavedFileError
+        If the file is missing, damaged, of another kind or from a newer release, or if it uses a
+        class that has not been passed to `bovw.storage.register`.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from bovw import Vocabulary
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "words.bovw")
+    ...     save(Vocabulary(np.eye(3)), path, {"camera": "north gate"})
+    ...     load(path, kind="vocabulary").centres.shape
+    (3, 3)
     """
     with _opened(path) as (archive, summary):
         if kind not in (None, summary.kind):
@@ -87,13 +138,51 @@ def load(path: str | Path, kind: str | None = None) -> Any:
 
 
 def read_summary(path: str | Path) -> Summary:
-    """The kind and versions of a saved file, without loading it."""
+    """The kind and versions of a saved file, without loading it.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    Summary
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from bovw import Vocabulary
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "words.bovw")
+    ...     save(Vocabulary(np.eye(3)), path, {"camera": "north gate"})
+    ...     read_summary(path).kind
+    'vocabulary'
+    """
     with _opened(path) as (_, summary):
         return summary
 
 
 def read_metadata(path: str | Path) -> dict[str, Any]:
-    """The `metadata` that was saved with an object, without loading it."""
+    """The `metadata` that was saved with an object, without loading it.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from bovw import Vocabulary
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "words.bovw")
+    ...     save(Vocabulary(np.eye(3)), path, {"camera": "north gate"})
+    ...     read_metadata(path)
+    {'camera': 'north gate'}
+    """
     with _opened(path) as (archive, _):
         return {**json.loads(archive.read(_METADATA))}
 
@@ -140,6 +229,12 @@ def _opened(path: str | Path) -> Iterator[tuple[ZipFile, Summary]]:
                 yield archive, _summary(archive)
         except (SavedFileError, MemoryError, ImportError):
             raise
+        except UnregisteredError as error:
+            raise SavedFileError(
+                f"{path}: this file uses the class {str(error)[:80]!r}, which is not part of bovw. "
+                "In Python, pass that class to bovw.storage.register before loading. For a "
+                "command, name the module that does so: bovw --import my_steps.py COMMAND ..."
+            ) from None
         except UnknownNameError as error:
             raise SavedFileError(
                 f"{path}: this file is from a newer version of bovw (it uses {error}). "
@@ -168,7 +263,8 @@ def _check_signature(file: BinaryIO, path: str | Path) -> None:
     if head.startswith(b"\x80"):
         raise SavedFileError(
             f"{path}: this is not a bovw file. It looks like a pickle, which could run code: if "
-            "you trust it, open it with joblib.load and write it with bovw.save."
+            "you trust it, open it with joblib.load and write it with bovw.save. Pass any "
+            "classes of your own to bovw.storage.register first."
         )
     if not (head.startswith(b"PK") and _HEADER.encode().startswith(head[30:])):
         raise SavedFileError(

@@ -45,7 +45,7 @@ class Packer:
             return {"type": "dict", "items": [self._each(pair, where) for pair in value.items()]}
         if isinstance(value, np.random.RandomState):
             return {"type": "random_state", "state": self.pack(value.get_state(), where)}
-        return self._object(best_of(value), where)
+        return self._object(value, where)
 
     def _each(self, values: Iterable[Any], where: str) -> list[Any]:
         return [self.pack(value, where) for value in values]
@@ -67,6 +67,9 @@ class Packer:
     def _object(self, value: Any, where: str) -> Any:
         from scipy import sparse
 
+        from bovw._structure import best_model  # loading needs none of the modules behind this
+
+        value = best_model(value)
         if sparse.issparse(value) and value.format in ("csr", "csc"):
             parts = self._each([value.data, value.indices, value.indptr], where)
             return {"type": value.format, "shape": list(map(int, value.shape)), "parts": parts}
@@ -85,10 +88,6 @@ class Packer:
 
     def _fields(self, fields: dict[str, Any], where: str) -> dict[str, Any]:
         return {key: self.pack(value, f"{where}.{key}") for key, value in fields.items()}
-
-
-def best_of(value: Any) -> Any:
-    return getattr(value, "best_estimator_", value)
 
 
 def _refusal(value: Any, where: str) -> BovwError:
