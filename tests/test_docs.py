@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, as do those of earlier releases, and its links lead somewhere."""
 
 import re
 import shlex
@@ -18,7 +18,23 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
-    return re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    return code_blocks(page.read_text("utf-8"))
+
+
+def code_blocks(text):
+    return re.findall(r"^```(python|bash)\n(.*?)^```", text, re.M | re.S)
+
+
+def released_examples():
+    """Each earlier page, up to the last example that today's manual no longer runs."""
+    current = {example for page in PAGES for example in examples(page)}
+    for release in sorted((ROOT / "tests" / "released_examples").glob("*.md")):
+        for section in release.read_text("utf-8").split("\n## ")[1:]:
+            blocks = code_blocks(section)
+            while blocks and blocks[-1] in current:
+                blocks.pop()
+            if blocks:
+                yield pytest.param(blocks, id=f"{release.stem}-{section.split()[0]}")
 
 
 def anchors(page):
@@ -28,15 +44,24 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
+    run(examples(page), tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize("blocks", list(released_examples()))
+def test_the_examples_of_earlier_releases_still_run(blocks, tmp_path, monkeypatch):
+    run(blocks, tmp_path, monkeypatch)
+
+
+def run(blocks, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
     photos = bovw.make_demo_dataset("photos", n_train=5, n_test=2, size=96)
     Image.open(min(photos.glob("test/*/*.png"))).save("new.jpg")
     script = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", script)
-    for language, code in examples(page):
+    for language, code in blocks:
         if language == "python":
-            exec(compile(code, page.name, "exec"), vars(script))
+            exec(compile(code, "example", "exec"), vars(script))
             continue
         for line in re.findall(r"^bovw (.*)", code, re.M):
             with pytest.raises(SystemExit) as stop:
