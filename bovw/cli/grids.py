@@ -3,55 +3,29 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any, NamedTuple
-
-import joblib
+from typing import Any
 
 from bovw._errors import BovwError
 from bovw.cli.settings import apply_settings, full_name, split_setting
-from bovw.presets import CLASSIFIERS, make_model
+from bovw.presets import make_model
+from bovw.tuning.choices import Choice, built_in_choices, distinct
 
 Grid = dict[str, list[str]]
 
-_CLASSIFIERS: list[Grid] = [
-    {"classifier": ["linear"]},
-    {"classifier": ["nb"], "alpha": ["1", "0.1"]},
-    {"classifier": ["knn"], "metric": ["cosine", "hellinger"]},
-]
-_DENSE: list[Grid] = [{}, {"max_words": ["256"]}, {"pyramid_levels": ["1"]}]
-_CLASSIC: list[Grid] = [{}, {"max_words": ["400"]}]
-# The earlier of two equal candidates wins, so the quicker presets come first.
-BUILT_IN: dict[str, list[Grid]] = {
-    "fast": [{}],
-    "dense": [encoder | classifier for encoder, classifier in product(_DENSE, _CLASSIFIERS)],
-    "classic": [encoder | classifier for encoder, classifier in product(_CLASSIC, _CLASSIFIERS)],
-    "accurate": [{}],
-}
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
 
 
-class Choice(NamedTuple):
-    preset: str
-    classifier: str
-    settings: list[str]
-    model: Any
-
-    def arguments(self) -> list[str]:
-        """The options that make `bovw train` build this model."""
-        settings = [word for setting in self.settings for word in ("--set", setting)]
-        return ["--preset", self.preset, "--classifier", self.classifier, *settings]
+def train_options(choice: Choice) -> list[str]:
+    """The options that make `bovw train` build this model."""
+    settings = [word for setting in choice.settings for word in ("--set", setting)]
+    return ["--preset", choice.preset, "--classifier", choice.classifier, *settings]
 
 
 def choices(presets: Sequence[str], grid: Sequence[str], seed: int) -> list[Choice]:
     """Each point of the user's `grid`, or else of the built-in one, for these presets."""
-    if grid:
-        grids = [_parse(grid, presets)]
-    else:
-        grids = [{"preset": [p]} | g for p in presets or BUILT_IN for g in BUILT_IN.get(p, [{}])]
-    found: dict[Any, Choice] = {}
-    for choice in (choice for one in grids for choice in _expand(one, seed)):
-        found.setdefault(joblib.hash(choice.model), choice)
-    return list(found.values())
+    return (
+        distinct(_expand(_parse(grid, presets), seed)) if grid else built_in_choices(presets, seed)
+    )
 
 
 def _parse(lines: Sequence[str], presets: Sequence[str]) -> Grid:
@@ -75,7 +49,7 @@ def _expand(grid: Grid, seed: int) -> Iterator[Choice]:
                 apply_settings(model, [f"{name}={value}"])
                 settings.append(f"{name}={value}")
                 used.add(name)
-        yield Choice(preset, classifier or _classifier_of(model), settings, model)
+        yield Choice(preset, settings, model)
     for name in axes.keys() - used:
         full_name(model, name)  # raises, with the names that there are
 
@@ -94,10 +68,6 @@ def _possible(presets: list[str], classifiers: Sequence[str | None]) -> list[tup
             if all(pair[side] != kept[side] for kept in pairs):
                 raise refusal
     return pairs
-
-
-def _classifier_of(model: Any) -> str:
-    return next(name for name, kind in CLASSIFIERS.items() if isinstance(model[-1], kind))
 
 
 def _has(model: Any, name: str) -> bool:

@@ -16,7 +16,7 @@ from bovw._runtime.threads import map_images
 from bovw.features.appearance import appearance
 from bovw.features.bands import describe_bands
 from bovw.features.symmetry import ITSELF, Symmetry, move
-from bovw.images import ImageCache, Picture, checked_images
+from bovw.images import Picture, checked_images
 from bovw.images.bands import is_multiband
 from bovw.images.geometry import SizeLimit
 from bovw.images.picture import Recipe, Request, render
@@ -178,10 +178,6 @@ class Extractor(ImageTransformer, ABC):
             describe_bands(self.extract, pixels) if is_multiband(pixels) else self.extract(pixels)
         )
         return replace(found.scaled_to(size), appearance=appearance(Picture(pixels, size)))
-
-    def remember(self, images: Sequence[Any], budget: int, caption: str | None = None) -> list[Any]:
-        """`images` in a cache of `budget` bytes."""
-        return ImageCache(budget).wrap(images)
 
     def same_as(self, other: object) -> bool:
         """Whether `other` is of this type and has these parameters."""

@@ -1,52 +1,81 @@
-"""A grid search that does shared work once."""
+"""A grid search that does shared work once. scikit-learn runs it and writes its results."""
 
-import warnings
-from collections.abc import Iterator
-from itertools import chain
-from numbers import Real
-from time import perf_counter
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags, indexable
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from bovw._checks import check_range
 from bovw._errors import BovwError
-from bovw._runtime.progress import track
+from bovw._groups import join_groups
+from bovw._runtime.threads import runs_locally
+from bovw._structure import steps, walk
+from bovw.encoding.base import Encoder
+from bovw.evaluation import group_copies
+from bovw.features import Precomputed
 from bovw.features.base import DESCRIPTOR_BUDGET
-from bovw.tuning.fold import Candidate, Fold, Outcome, grouped
-from bovw.tuning.inputs import Inputs, Source, source_of
-from bovw.tuning.results import report_failures, tabulate
+from bovw.images import checked_images
+from bovw.images.picture import is_image
+from bovw.tuning.sharing import (
+    GROUPS_FOR_STEPS,
+    SharedWork,
+    SharingPipeline,
+    StopSearch,
+    plan,
+    reads_images,
+)
+from bovw.tuning.stages import Candidate
 
 
 class PipelineSearchCV(GridSearchCV):
     """`GridSearchCV`, with each stage that candidates share computed once.
 
-    Within a fold, candidates whose pipelines begin alike share those fitted steps and their output.
+    Within a fold, candidates whose pipelines begin alike share those fitted steps and their rows.
     Across folds, only what involves no learning is shared: costly descriptors and decoded files.
-    An estimator that is not a plain `Pipeline` is searched as `GridSearchCV` searches it.
+    An estimator that is not a plain `Pipeline` shares nothing.
+
+    With an explicit splitter and no `groups`, the results are those of `GridSearchCV`.
 
     Parameters
     ----------
-    estimator, param_grid, cv, scoring, refit, pre_dispatch, error_score, return_train_score
+    estimator, param_grid, scoring, refit, pre_dispatch, error_score, return_train_score
         As in `GridSearchCV`.
-    n_jobs : int or None
-        Folds that run at once, on threads. None runs them in turn, each on all cores.
-    verbose : int
+    cv : int, splitter, iterable or None, default=None
+        As in `GridSearchCV`, but a number of folds, 5 for None, never parts a group: neither the
+        `groups` given to `fit`, nor the repeat shots that are found among the images.
+    n_jobs : int or None, default=None
+        Fits that run at once, on threads. None runs them in turn, each on all cores.
+    verbose : int, default=0
         Show a progress bar.
-    memory_budget : int
-        Bytes of descriptors or pixels to keep across folds. What does not fit is computed again.
+    memory_budget : int, default=2**30
+        Bytes of descriptors and pixels to keep; the rest is computed again. Shared rows wait in
+        temporary files if, over all folds, they are larger than this.
 
     Attributes
     ----------
     cv_results_, best_estimator_, best_params_, best_score_, best_index_, scorer_, n_splits_
-        As in `GridSearchCV`. A candidate's times include its shared stages in full.
+        As in `GridSearchCV`. A candidate's mean times include its shared steps in full.
+    fit_errors_ : dict
+        For a `Pipeline`, why each failed candidate failed, under its row in `cv_results_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from bovw import KNN, TfIdf
+    >>> model = Pipeline([("weight", TfIdf()), ("classify", KNN())])
+    >>> search = PipelineSearchCV(model, {"classify__n_neighbors": [3, 150]}, cv=3)
+    >>> counts, labels = load_digits(return_X_y=True)
+    >>> search.fit(counts[:300], labels[:300]).best_params_
+    {'classify__n_neighbors': 3}
     """
 
     def __init__(
@@ -79,112 +108,142 @@ class PipelineSearchCV(GridSearchCV):
         self.memory_budget = memory_budget
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Score every candidate. `groups` goes to the splitter, and `step__name` to that step."""
-        if not self._can_share(params):
-            return super().fit(X, y, **params)
-        self._check_settings()
-        X, y, groups = indexable(X, y, params.pop("groups", None))
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = list(splitter.split(X, y, groups))
-        grid = list(ParameterGrid(self.param_grid))
-        if not (splits and grid):
-            raise BovwError("There is nothing to search: cv gave no splits, or the grid is empty.")
-        inputs = Inputs(X, self.memory_budget, "Finding features" if self.verbose else None)
-        outcomes = self._outcomes(grid, splits, inputs, y, params)
-        caption = "Searching" if self.verbose else None
-        self._choose(grid, list(track(outcomes, len(grid) * len(splits), caption)))
+        """Score every candidate, and refit the best.
+
+        Parameters
+        ----------
+        X, y
+            The images or rows, and their labels.
+        **params
+            `groups` goes to the splitter and to each step that takes it, and `step__name` to that
+            step. With metadata routing on, scikit-learn's requests decide.
+
+        Returns
+        -------
+        self
+        """
+        check_range("memory_budget", self.memory_budget, 0)
+        cv = self._grouped_folds(X, y, params.get("groups"))
+        with _replacing(self, cv=cv):
+            if type(self.estimator) is Pipeline:
+                return self._fit_sharing(X, y, params)
+            # Without routing, a search has no way to pass `groups` to the estimator itself.
+            routes = params.keys() == {"groups"} and _takes_groups(self.estimator)
+            with config_context(enable_metadata_routing=routes or None):
+                return super().fit(X, y, **params)
+
+    def _grouped_folds(self, X: Any, y: Any, groups: Any) -> Any:
+        """`cv`, or in place of a mere number, folds that keep each group together."""
+        if not (self.cv is None or isinstance(self.cv, Integral)):
+            return self.cv
+        if _is_given_pixels(self.estimator, X):
+            groups = join_groups(group_copies(X, self._caption("Finding repeat shots")), groups)
+        if groups is None or (n_groups := len(np.unique(groups))) == len(groups):
+            return self.cv
+        if n_groups < 2:
+            raise BovwError(
+                "All these images show one object, so none can be held out. Add others, or pass a "
+                "splitter such as StratifiedKFold() as cv."
+            )
+        kind = StratifiedGroupKFold if is_classifier(self.estimator) else GroupKFold
+        splitter = kind(min(5 if self.cv is None else int(self.cv), n_groups))
+        return [(train, test) for train, test in splitter.split(X, y, groups) if len(test)]
+
+    def _fit_sharing(self, X: Any, y: Any, params: dict[str, Any]) -> Self:
+        images = list(checked_images(X)) if reads_images(self.estimator) else []
+        if images and getattr(X, "ndim", 1) > 2:
+            X = images  # so that a fold's images are known again without being compared
+        if params.get("groups") is not None and not get_config()["enable_metadata_routing"]:
+            params = params | {GROUPS_FOR_STEPS: params["groups"]}
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        n_folds = cv.get_n_splits(X, y, params.get("groups"))
+        n_jobs = self.n_jobs if self.n_jobs is not None and runs_locally() else 1
+        sharing = _recast(self.estimator, SharingPipeline)
+        sharing.work = SharedWork(images, self.memory_budget, n_folds, self._caption("Searching"))
+        try:
+            with _replacing(self, estimator=sharing, cv=cv, n_jobs=n_jobs, verbose=0), sharing.work:
+                super().fit(X, y, **params)
+        except StopSearch as stop:
+            raise stop.args[0] from None
+        finally:
+            sharing.work = None  # the default scorer keeps hold of this pipeline
         if self.refit:
-            self._refit(inputs, y, params)
+            self.best_estimator_ = _recast(self.best_estimator_, Pipeline)
         return self
 
-    def _can_share(self, params: dict[str, Any]) -> bool:
-        """Whether fitting step by step is all that `estimator.fit` would do."""
-        if type(self.estimator) is not Pipeline or get_tags(self.estimator).input_tags.pairwise:
-            return False
-        if get_config()["enable_metadata_routing"]:
-            return not params
-        prefixes = tuple(f"{name}__" for name, _ in self.estimator.steps)
-        return all(name == "groups" or name.startswith(prefixes) for name in params)
+    def _run_search(
+        self, evaluate_candidates: Callable[..., Any], callback_ctx: Any = None
+    ) -> None:
+        """scikit-learn's hook for choosing the order in which candidates are tried."""
+        if isinstance(self.estimator, SharingPipeline):
+            evaluate_candidates = partial(self._evaluate_by_branch, evaluate_candidates)
+        context = {"callback_ctx": callback_ctx} if callback_ctx else {}  # new in version 1.9
+        super()._run_search(evaluate_candidates, **context)
 
-    def _check_settings(self) -> None:
-        check_range("memory_budget", self.memory_budget, 0)
-        if self.error_score != "raise" and not isinstance(self.error_score, Real):
-            raise BovwError(f'error_score must be "raise" or a number, not {self.error_score!r}.')
-        if isinstance(self.scoring, list | tuple | set | dict):
-            self._check_refit_among(list(self.scoring))
+    def _evaluate_by_branch(self, evaluate: Callable[..., Any], grid: Any, **options: Any) -> None:
+        points, n_folds = list(grid), self.estimator.work.n_folds
+        models = [clone(self.estimator).set_params(**clone(point, safe=False)) for point in points]
+        candidates = plan(models)
+        with self.estimator.work.searching(len(points)):
+            tried = [points[number] | {"candidate": one} for number, one in candidates.items()]
+            try:
+                results = evaluate(tried, **options)
+            except ValueError:
+                _raise_if_all_failed(list(candidates.values()), len(tried) * n_folds)
+                raise
+        self.fit_errors_ = {n: one.errors[0] for n, one in sorted(candidates.items()) if one.errors}
+        _restore_grid(results, points, candidates, n_folds)
 
-    def _check_refit_among(self, metrics: list[str]) -> None:
-        if not (self.refit is False or callable(self.refit) or self.refit in metrics):
-            raise BovwError(
-                f"With several metrics, refit must be one of {metrics}, a function or False, "
-                f"not {self.refit!r}."
-            )
-
-    def _model(self, parameters: dict[str, Any]) -> Pipeline:
-        return clone(self.estimator).set_params(**clone(parameters, safe=False))
-
-    def _outcomes(
-        self, grid: list[dict], splits: list[Any], inputs: Inputs, y: Any, params: dict[str, Any]
-    ) -> Iterator[Outcome]:
-        scorer = check_scoring(self.estimator, self.scoring, raise_exc=self.error_score == "raise")
-        settings = y, params, scorer, self.error_score, self.return_train_score
-        folds = [Fold(i, train, test, *settings) for i, (train, test) in enumerate(splits)]
-        candidates = [Candidate.of(i, self._model(point), point) for i, point in enumerate(grid)]
-        families = grouped(candidates, lambda candidate: source_of(candidate.model))
-        # Descriptors come last, so that they are still there for the refit.
-        for source in sorted(families, key=lambda source: source.extractor is not None):
-            yield from self._run(folds, families[source], inputs, source)
-
-    def _run(
-        self, folds: list[Fold], candidates: list[Candidate], inputs: Inputs, source: Source
-    ) -> Iterator[Outcome]:
-        inputs.prepare(source)
-        if self.n_jobs is None:
-            return chain.from_iterable(fold.run(candidates, inputs) for fold in folds)
-        parallel = Parallel(
-            self.n_jobs, prefer="threads", pre_dispatch=self.pre_dispatch, return_as="generator"
-        )
-        return chain.from_iterable(parallel(delayed(_listed)(f, candidates, inputs) for f in folds))
-
-    def _choose(self, grid: list[dict], outcomes: list[Outcome]) -> None:
-        report_failures(outcomes, self.error_score)
-        self.cv_results_ = results = tabulate(grid, outcomes, self.error_score)
-        self.n_splits_ = len(outcomes) // len(grid)
-        self.scorer_ = self._scorers()
-        self.multimetric_ = any(isinstance(each.scores["test"], dict) for each in outcomes)
-        metrics = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_")]
-        if not all(np.isfinite(results[f"mean_test_{metric}"]).all() for metric in metrics):
-            warnings.warn("One or more of the test scores are non-finite.", stacklevel=3)
-        if self.multimetric_:
-            self._check_refit_among(metrics)
-            if not self.refit:
-                return
-        if callable(self.refit):
-            self.best_index_ = self.refit(results)
-            if self.best_index_ not in range(len(grid)):
-                raise IndexError(f"refit returned {self.best_index_!r}, which is no candidate.")
-        else:
-            metric = self.refit if self.multimetric_ else "score"
-            self.best_index_ = results[f"rank_test_{metric}"].argmin()
-            self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
-        self.best_params_ = grid[self.best_index_]
-
-    def _scorers(self) -> Any:
-        scoring = self.scoring
-        if isinstance(scoring, list | tuple | set):
-            scoring = {name: name for name in scoring}
-        if isinstance(scoring, dict):
-            return {name: check_scoring(self.estimator, one) for name, one in scoring.items()}
-        return check_scoring(self.estimator, scoring)
-
-    def _refit(self, inputs: Inputs, y: Any, params: dict[str, Any]) -> None:
-        model, began = self._model(self.best_params_), perf_counter()
-        ready = inputs.source == source_of(model) and model.memory is None
-        self.best_estimator_ = model.fit(inputs.prepared if ready else inputs.given, y, **params)
-        self.refit_time_ = perf_counter() - began
-        if hasattr(model, "feature_names_in_"):
-            self.feature_names_in_ = model.feature_names_in_
+    def _caption(self, text: str) -> str | None:
+        return text if self.verbose else None
 
 
-def _listed(fold: Fold, candidates: list[Candidate], inputs: Inputs) -> list[Outcome]:
-    return list(fold.run(candidates, inputs))
+def _raise_if_all_failed(candidates: list[Candidate], n_fits: int) -> None:
+    """Give the causes without the tracebacks that scikit-learn puts in its message."""
+    errors = Counter(error for candidate in candidates for error in candidate.errors)
+    if errors and errors.total() == n_fits:
+        causes = " ".join(f"({count}×) {error}" for error, count in errors.items())
+        raise BovwError(f"All the {n_fits} fits failed: {causes}") from None
+
+
+def _restore_grid(
+    results: dict[str, Any], points: list[dict], candidates: dict[int, Candidate], n_folds: int
+) -> None:
+    """Put `results` in the order of the grid, in place, before the search picks its winner."""
+    results["mean_fit_time"] += [one.fit_seconds / n_folds for one in candidates.values()]
+    results["mean_score_time"] += [one.score_seconds / n_folds for one in candidates.values()]
+    del results["param_candidate"]
+    rows = np.argsort(list(candidates))
+    results |= {key: points if key == "params" else column[rows] for key, column in results.items()}
+
+
+@contextmanager
+def _replacing(owner: Any, **attributes: Any) -> Iterator[None]:
+    """`GridSearchCV.fit` reads its settings from the search itself, so they are set for a while."""
+    before = {name: getattr(owner, name) for name in attributes}
+    vars(owner).update(attributes)
+    try:
+        yield
+    finally:
+        vars(owner).update(before)
+
+
+def _is_given_pixels(estimator: Any, X: Any) -> bool:
+    """Whether `X` holds images, rather than rows or descriptors that were computed before."""
+    encoders = (part for _, part in walk(estimator) if isinstance(part, Encoder))
+    return (
+        reads_images(steps(estimator)[0])
+        and not any(isinstance(one.resolved_extractor(), Precomputed) for one in encoders)
+        and all(map(is_image, checked_images(X)))
+    )
+
+
+def _takes_groups(estimator: Any) -> bool:
+    return bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+
+
+def _recast(model: Pipeline, kind: type) -> Any:
+    """The same steps and settings, callbacks among them, in a pipeline of another class."""
+    recast = kind(model.steps)
+    vars(recast).update({k: v for k, v in vars(model).items() if k not in vars(SharingPipeline)})
+    return recast

@@ -9,6 +9,8 @@ from PIL import Image
 import bovw
 from bovw.cli import grids, main
 from bovw.presets import PRESETS
+from bovw.tuning import choices as built_in
+from bovw.tuning import selection
 
 SMALL = ["--grid", "n_words=8,16", "--grid", "max_descriptors=300", "--grid", "scales=(0.5,)"]
 
@@ -47,12 +49,14 @@ def test_the_test_part_and_its_copies_are_kept_from_the_search_and_scored_once(r
     monkeypatch.setattr(
         bovw.PipelineSearchCV, "fit", lambda s, X, y: searched.append(X) or fit(s, X, y)
     )
-    monkeypatch.setattr(bovw, "evaluate", lambda m, X, y: tested.append(X) or evaluate(m, X, y))
+    monkeypatch.setattr(
+        selection, "evaluate", lambda m, X, y, **k: tested.append(X) or evaluate(m, X, y, **k)
+    )
     status, out, err = run(*SMALL, "--top", "1")
     (seen,), (held,) = searched, tested
     assert (status, len(seen), len(held)) == (0, 24, 8)
     assert not {Path(path).stem for path in seen} & {Path(path).stem for path in held}
-    assert "16 copies" in err
+    assert "16 groups" in err
     assert "and 1 more" in out
     assert "on 8 images set aside" in out
 
@@ -69,8 +73,9 @@ def test_tiny_classes_are_learned_but_not_tested(run, demo_root):
 
 
 def test_a_built_in_candidate_that_fails_is_passed_over(run, monkeypatch):
-    grid = {"n_words": ["999", "8"], "max_descriptors": ["300"], "scales": ["(0.5,)"]}
-    monkeypatch.setattr(grids, "BUILT_IN", {"dense": [grid]})
+    small = {"encode__max_descriptors": 300, "encode__extractor__scales": (0.5,)}
+    grid = [(None, small | {"encode__n_words": n_words}) for n_words in (999, 8)]
+    monkeypatch.setattr(built_in, "BUILT_IN", {"dense": grid})
     status, out, err = run()
     assert (status, err.count("Warning")) == (0, 1)
     assert "n_words=999 needs" in err

@@ -21,6 +21,7 @@ from sklearn.model_selection import (
     KFold,
     PredefinedSplit,
     ShuffleSplit,
+    StratifiedKFold,
     cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
@@ -30,7 +31,7 @@ from sklearn.svm import SVC
 
 import bovw
 from bovw import KNN, SIFT, BagOfWords, DenseSIFT, NaiveBayes, PipelineSearchCV, TfIdf
-from bovw.images import picture
+from bovw.images import original, picture
 
 X, Y = make_classification(60, 6, n_informative=4, n_classes=3, random_state=0)
 GRID = {"reduce__n_components": [2, 4], "classify__var_smoothing": [1e-9, 1.0]}
@@ -55,7 +56,7 @@ def images(demo_train):
 def compare(model, grid, X=X, y=Y, fit=None, **options):
     options.setdefault("cv", 3)
     ours = PipelineSearchCV(model, grid, **options).fit(X, y, **fit or {})
-    theirs = GridSearchCV(model, grid, **options).fit(X, y, **fit or {})
+    theirs = GridSearchCV(model, grid, **options | {"n_jobs": None}).fit(X, y, **fit or {})
     assert list(ours.cv_results_) == list(theirs.cv_results_)
     for name, expected in theirs.cv_results_.items():
         column = ours.cv_results_[name]
@@ -179,7 +180,7 @@ def test_failed_scores(scoring):
         ({"error_score": "skip"}, "error_score"),
         ({"scoring": ["accuracy", "f1_macro"]}, "refit"),
         ({"scoring": lambda *_: "high"}, "must return a number"),
-        ({"cv": []}, "no splits"),
+        ({"cv": []}, "No fits were performed"),
         ({"memory_budget": -1}, "memory_budget"),
     ],
 )
@@ -221,14 +222,14 @@ def test_images_give_the_same_search_and_the_same_model(images):
 
 
 def test_the_encoder_is_fitted_twice_a_fold_and_sift_runs_once(images, monkeypatch, tmp_path):
-    learned, described = spy(monkeypatch, BagOfWords, "_learn"), spy(monkeypatch, SIFT, "extract")
+    learned, described = spy(monkeypatch, BagOfWords, "_fit"), spy(monkeypatch, SIFT, "extract")
     encoded = spy(monkeypatch, BagOfWords, "_transform")
     grid = {
         "encode__n_words": [8, 16],
         "classify__metric": ["cosine", "l1", "chi2"],
         "classify__n_neighbors": [1, 2, 3, 4, 5],
     }
-    search = PipelineSearchCV(image_model(), grid, cv=3).fit(*images)
+    search = PipelineSearchCV(image_model(), grid, cv=StratifiedKFold(3)).fit(*images)
     assert [len(seen) for _, seen in learned] == [8] * 2 * 3 + [12]
     assert len(encoded) == 2 * 2 * 3 + 1
     assert len(described) == 12
@@ -246,30 +247,30 @@ def test_equal_steps_are_shared_between_grids(monkeypatch):
 
 
 def test_no_step_learns_from_a_validation_fold(images, monkeypatch):
-    learned, weighed = spy(monkeypatch, BagOfWords, "_learn"), spy(monkeypatch, TfIdf, "fit")
+    learned, weighed = spy(monkeypatch, BagOfWords, "_fit"), spy(monkeypatch, TfIdf, "fit")
     paths, labels = images
     cv = KFold(2, shuffle=True, random_state=0)
     PipelineSearchCV(image_model(), {}, cv, refit=False).fit(paths, labels)
     for (train, _), (_, seen), (_, rows, _) in zip(cv.split(paths), learned, weighed, strict=True):
         expected = SIFT(max_side=64).transform([paths[i] for i in train])
-        assert [f.descriptors.tobytes() for f in seen] == [
-            f.descriptors.tobytes() for f in expected
-        ]
+        assert list(map(original, seen)) == [paths[i] for i in train]
         assert rows.sum(axis=1).tolist() == list(map(len, expected))
 
 
 def test_the_budget_bounds_what_is_kept_and_changes_no_score(images, monkeypatch):
     def scores(extractor, **options):
         model = image_model(extractor).set_params(classify=NaiveBayes())
-        search = PipelineSearchCV(model, {}, 2, "neg_log_loss", refit=False, **options)
+        search = PipelineSearchCV(
+            model, {}, StratifiedKFold(2), "neg_log_loss", refit=False, **options
+        )
         return search.fit(*images).best_score_
 
-    decoded = spy(monkeypatch, picture, "decode_path")
+    decoded = spy(monkeypatch, picture, "open_image")
     unbounded = scores(DenseSIFT(step=16))
     assert len(decoded) == 12
     decoded.clear()
     assert scores(DenseSIFT(step=16), memory_budget=5 * 128 * 128 * 3) == unbounded
-    assert list(Counter(decoded).values()).count(1) == 5
+    assert list(Counter(call[0] for call in decoded).values()).count(1) == 5
 
     unbounded, described = scores(None), spy(monkeypatch, SIFT, "extract")
     assert scores(None, memory_budget=0) == unbounded
