@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 import bovw
 from benchmarks.harness import table, timed
@@ -45,5 +45,6 @@ def _row(preset: str, paths: list[str], labels: np.ndarray) -> list[object]:
 
 
 def _time(kind: type, model: Any, paths: list[str], labels: np.ndarray) -> tuple[float, np.ndarray]:
-    seconds, search = timed(kind(model, GRID, cv=FOLDS, error_score="raise").fit, paths, labels)
+    search = kind(model, GRID, cv=StratifiedKFold(FOLDS), error_score="raise")
+    seconds, _ = timed(search.fit, paths, labels)
     return seconds, np.array([search.cv_results_[f"split{i}_test_score"] for i in range(FOLDS)])

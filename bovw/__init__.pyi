@@ -1,3 +1,5 @@
+from . import storage as storage
+from . import tuning as tuning
 from ._errors import BovwError as BovwError
 from ._errors import SavedFileError as SavedFileError
 from ._errors import UnreadableImageError as UnreadableImageError
