@@ -47,7 +47,7 @@ OPTIONAL = ("held_out_", "operating_point_", "empty_proba_", "row_length_")
 class MatchingScoreMixin(ClassifierMixin):
     """scikit-learn's `score`, with the labels matched to the classes as `bovw.evaluate` does."""
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> float:
         """The share of `X` that is given its label in `y`, however the accents are composed."""
         check_is_fitted(self)
         labels = match_labels(column_or_1d(np.asarray(y, dtype=object)), self.classes_.tolist())

@@ -12,7 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 def with_option_sets(command: Callable[..., None]) -> Callable[..., None]:
     """`command`, with each parameter that is a dataclass replaced by the fields of that class."""
     declared = signature(command).parameters.values()
-    sets = {each.name: each.annotation for each in declared if is_dataclass(each.annotation)}
+    sets: dict[str, Any] = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
 
     @wraps(command)
     def run(**options: Any) -> None:

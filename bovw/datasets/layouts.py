@@ -34,7 +34,8 @@ def read_folder(root: Path, selection: Selection) -> dict[str, Entry]:
     if not selection.split:
         _refuse_splits(root, folders)
         return _read_by_names(root, table, selection)
-    entries, within = {}, replace(selection, split=None)
+    entries: dict[str, Entry] = {}
+    within = replace(selection, split=None)
     for part in split_folders(root, selection):
         if table and _holds_labels(table, selection) and not _own_table(part, within):
             listed = read_entries(table, replace(within, min_classes=0)).items()

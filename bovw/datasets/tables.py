@@ -133,7 +133,8 @@ def _find_header(text: str, expected: Collection[str]) -> tuple[str, int] | None
         for row, cells in enumerate(above_data, start=1):
             has_labels = bool(named(cells, LABEL) or set(cells) & set(expected))
             score = 2 * bool(named(cells, PATH + ID)) + has_labels
-            if score > (row > 1):  # further down, a lone "class" or "target" may be a label
+            # A lone "class" or "target" may be a label, if it is further down or follows an id.
+            if score > 1 or (score and row == 1 and not _has_digit(cells[0])):
                 width = len(list(filter(None, cells)))
                 ranked.append(((score, delimiter != " ", width, -row), delimiter, row))
     return max(ranked)[1:] if ranked else None
@@ -176,14 +177,19 @@ def _below_header(path: Path, rows: dict[int, list[str]], header: int, delimiter
 def _last_row_above_data(rows: dict[int, list[str]]) -> int:
     """Its number, or 0 if the data start at once."""
     if any(map(_names_image, rows.values())):
-        above = takewhile(lambda number: not _names_image(rows[number]), rows)
+        data = {cell for cells in rows.values() if _names_image(cells) for cell in cells if cell}
+        above = takewhile(lambda number: data.isdisjoint(rows[number]), rows)
     else:  # ids hold digits, and labels come again
         counts = Counter(cell for cells in rows.values() for cell in cells)
         above = takewhile(
-            lambda n: all(counts[c] == 1 and not re.search(r"\d", c) for c in rows[n] if c), rows
+            lambda n: all(counts[c] == 1 and not _has_digit(c) for c in rows[n] if c), rows
         )
     numbers = list(above)
     return numbers[-1] if 0 < len(numbers) < len(rows) else 0
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -60,7 +60,7 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
 def _replace(draft: Path, target: Path) -> None:
     """Windows refuses while a reader has `target` open. Wait, and never discard finished work."""
     for pause in _PAUSES:
-        with suppress(PermissionError):
+        with suppress(OSError):
             draft.replace(target)
             return
         sleep(pause)

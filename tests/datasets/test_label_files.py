@@ -105,6 +105,13 @@ def test_each_format_gives_the_same_pets(name):
     assert find_images("labels.txt") == list(map(str, map(Path, PETS)))
 
 
+def test_the_first_row_is_not_lost_as_a_header():
+    touch("1.jpg", "2.jpg", "3.jpg", "plain")
+    assert len(loaded(write("m.csv", "1,target\n2,clutter\n3,target"))) == 3
+    assert len(loaded(write("m.csv", "1,2\n2,1\n3,2"), label_column="2")) == 3
+    assert len(loaded(write("m.csv", "plain,cat\n2.jpg,dog\n3.jpg,cat"))) == 3
+
+
 def test_spaces_within_the_paths_and_labels_of_a_list():
     pets = {"my pets/a 1.jpg": "golden retriever", "b.jpg": "cat"}
     touch(*pets)
