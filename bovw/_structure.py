@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from bovw.classifiers import Augmented
 from bovw.classifiers.base import Classifier
@@ -63,6 +65,24 @@ def augmentation(model: Any) -> Augmented | None:
     """The `Augmented` that makes views of the images, if there is one."""
     first = readers(model)[0]
     return first if isinstance(first, Augmented) else None
+
+
+def choices(step: Any) -> dict[str, Any]:
+    """What a fitted estimator chose for each parameter that was left at "auto"."""
+    own = step.get_params(deep=False).items()
+    left = [key for key, value in own if isinstance(value, str) and value == "auto"]
+    chosen = {key: getattr(step, f"{key}_") for key in left if hasattr(step, f"{key}_")}
+    return {key: np.asarray(value).tolist() for key, value in chosen.items()}
+
+
+def group_keywords(model: Any, groups: Any) -> dict[str, Any]:
+    """The keywords of `model.fit` that hand `groups` to every step that takes them."""
+    if groups is None:
+        return {}
+    if not isinstance(model, Pipeline):
+        return {"groups": groups} if has_fit_parameter(model, "groups") else {}
+    inner = ((name, group_keywords(step, groups)) for name, step in members(model))
+    return {f"{name}__{key}": groups for name, keywords in inner for key in keywords}
 
 
 def set_everywhere(model: Any, name: str, value: object) -> None:

@@ -89,6 +89,11 @@ PRESETS = {
 CLASSIFIERS = {"knn": KNN, "nb": NaiveBayes, "linear": LinearClassifier}
 
 
+def default_preset(classifier: str | None = None) -> str:
+    """The most accurate preset, or the best of those that count words for KNN and naive Bayes."""
+    return "dense" if classifier in ("knn", "nb") else "accurate"
+
+
 def make_model(
     preset: str = "dense", classifier: str | None = None, random_state: Any = 0
 ) -> Pipeline:

@@ -8,7 +8,8 @@ from typer import Option
 from bovw._errors import BovwError
 from bovw.cli import options
 from bovw.cli.faults import restarting
-from bovw.cli.output import counted, print_json, print_table, say, warn
+from bovw.cli.output import print_json, print_table, say, warn
+from bovw.cli.scores import print_evaluation
 
 if TYPE_CHECKING:
     from bovw.evaluation import Evaluation
@@ -22,9 +23,6 @@ ReportFile = Annotated[
 RobustnessPlot = Annotated[
     Path | None, Option(metavar="FILE.png", help="As --robustness, and draw the result too.")
 ]
-
-_CONFUSIONS_SHOWN = 5
-_LABELS_NAMED = 5
 
 
 @restarting
@@ -55,12 +53,15 @@ def command(
             model,
             paths,
             labels,
+            groups=dataset.groups,
             training_hashes=work.training_hashes(model_file),
             skip_unreadable=skip_unreadable,
             verbose=not quiet,
         )
         work.report_skipped(result.skipped, len(paths))
-        _warn_of_flaws(result)
+        for caveat in result.caveats:
+            warn(caveat)
+        work.note_missing_novelty(model, model_file)
         stress = None
         if robustness or robustness_plot:
             stress = measure_robustness(model, *_of_known_classes(result), verbose=not quiet)
@@ -105,53 +106,3 @@ def _of_known_classes(result: "Evaluation") -> tuple[list[str], list[Any]]:
             "The model knows none of these labels, so --robustness has nothing to test."
         )
     return [result.images[place] for place in known], [labels[place] for place in known]
-
-
-def print_evaluation(result: "Evaluation") -> None:
-    print_table(_headlines(result))
-    say()
-    scores = [
-        [score.label, score.images, *(f"{share:.1%}" for share in score[2:])]
-        for score in result.per_class
-    ]
-    print_table(scores, ["class", "images", "recall", "precision", "F1"])
-    if result.confusions:
-        say()
-        print_table(result.confusions[:_CONFUSIONS_SHOWN], ["class", "taken for", "images"])
-
-
-def _headlines(result: "Evaluation") -> list[tuple[str, object, str]]:
-    low, high = result.balanced_accuracy_interval
-    seen, gap = result.seen_in_training, result.calibration_error
-    return [
-        ("images", len(result.images), ""),
-        ("accuracy", f"{result.accuracy:.1%}", ""),
-        (
-            "balanced accuracy",
-            f"{result.balanced_accuracy:.1%}",
-            f"95% interval {low:.1%} to {high:.1%}",
-        ),
-        ("calibration error", "unknown" if gap is None else f"{gap:.1%}", ""),
-        ("seen in training", "unknown" if seen is None else int(seen.sum()), ""),
-        ("with an unseen label", sum(result.unseen_labels.values()), ""),
-        ("without features", int(result.featureless.sum()), ""),
-    ]
-
-
-def _warn_of_flaws(result: "Evaluation") -> None:
-    total = counted(len(result.images), "image")
-    if result.seen_in_training is not None and (seen := result.seen_in_training.sum()):
-        rest = result.accuracy_on_new_images
-        warn(
-            f"the model was trained on {seen:,} of these {total}, which inflates the score."
-            + ("" if rest is None else f" On the others its accuracy is {rest:.1%}.")
-        )
-    if unseen := result.unseen_labels:
-        names = [*map(repr, unseen)][:_LABELS_NAMED] + ["…"] * (len(unseen) > _LABELS_NAMED)
-        warn(
-            f"the model never saw the label of {sum(unseen.values()):,} of these {total} "
-            f"({', '.join(names)}). They count as wrong."
-        )
-    if result.featureless.any():
-        first = result.images[result.featureless.argmax()]
-        warn(f"no features were found in {result.featureless.sum():,} of {total}, such as {first}.")

@@ -1,36 +1,26 @@
 """`bovw train`."""
 
+import warnings
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
 from bovw.cli.faults import restarting
-from bovw.cli.output import counted, say
-from bovw.cli.settings import apply_settings, check_parameters
+from bovw.cli.output import counted, print_json, say, warn
+from bovw.cli.recipe import Recipe, Targets
+from bovw.cli.scores import estimate_facts, print_estimate
+from bovw.cli.settings import check_parameters
 
-Classifier = Annotated[
-    str | None, Option(metavar="NAME", help="knn, nb or linear.", show_default="the preset's own")
-]
-VocabularyFile = Annotated[
-    Path | None, Option(metavar="FILE", help="Use this vocabulary and its extractor.")
-]
-Augment = Annotated[
-    bool,
-    Option(
-        "--augment",
-        help="Train on mirrored and zoomed copies too. --set operations=flip,crop chooses others.",
-    ),
-]
-TestViews = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="The views that vote in prediction: none, flip, flips, turns or ten-crop.",
-    ),
+if TYPE_CHECKING:
+    from bovw.datasets import Dataset
+    from bovw.evaluation import Evaluation
+
+ReportFile = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write the held-out scores as a web page.")
 ]
 
 
@@ -38,32 +28,22 @@ TestViews = Annotated[
 def command(
     data: options.Data,
     output: options.Output,
-    preset: options.Preset = "dense",
-    classifier: Classifier = None,
-    vocabulary: VocabularyFile = None,
-    augment: Augment = False,
-    test_views: TestViews = None,
-    settings: options.Settings = None,
-    seed: options.Seed = 0,
+    recipe: Recipe,
+    targets: Targets,
+    report: ReportFile = None,
+    format: options.Report = options.ReportFormat.table,
     force: options.Force = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Train a model on labelled images."""
-    from bovw import Augmented, load, make_model, save
+    """Train a model on labelled images, and estimate how it will do on new objects."""
+    from bovw import save
     from bovw.cli import work
 
     began = perf_counter()
-    model = make_model(preset, classifier, seed)
-    if vocabulary:
-        _adopt(model["encode"], load(vocabulary, kind="vocabulary"), preset)
-    if augment or test_views:
-        model = Augmented(model, test_views=test_views or "auto", random_state=seed)
-        if not augment:
-            model.set_params(n_views=0)
-    apply_settings(model, settings)
+    preset, model = recipe.build()
     with work.workers(jobs, scheduler):
         dataset = work.training_set(
             data,
@@ -71,23 +51,62 @@ def command(
             force=force,
             skip_unreadable=skip_unreadable,
             quiet=quiet,
-            other_inputs=[vocabulary],
+            other_inputs=[recipe.vocabulary],
         )
-        paths, labels = dataset.paths, dataset.labels
+        if report:
+            _check_report(report, output, force, [data.path, recipe.vocabulary, *dataset.paths])
+        if recipe.settings:
+            check_parameters(model, dataset.labels)
+        targets.apply(model, dataset.labels)
         metadata = {"preset": preset, "training": dataset.record()}
-        if settings:
-            check_parameters(model, labels)
         with work.progress(model, quiet), work.in_place(model):
-            model.fit(paths, labels)
+            remarks = _fit(model, dataset)
         save(model, output, metadata, force=force)
-    say(
-        f"Trained {preset} on {counted(len(paths), 'image')} of {len(set(labels))} classes "
-        f"in {perf_counter() - began:.1f} s. Saved to {output}"
-    )
+    seconds, result = perf_counter() - began, _estimate(model, dataset, remarks)
+    for remark in dict.fromkeys(remarks):
+        warn(remark)
+    if report and result:
+        from bovw.plots import write_report
+
+        title = f"{output.name}, held out from {dataset.source.resolve().name}"
+        write_report(report, result, model, title=title, force=force)
+    elif report:
+        warn(f"{report} was not written, since there are no scores to report.")
+    if format == "json":
+        facts = {"model": str(output), "preset": preset, "seconds": seconds}
+        print_json(facts | estimate_facts(model, result) | {"caveats": [*dict.fromkeys(remarks)]})
+        return
+    images, classes = counted(len(dataset.paths), "image"), len(model.classes_)
+    say(f"Trained {preset} on {images} of {classes} classes in {seconds:.1f} s. Saved to {output}")
+    if result:
+        print_estimate(model, result)
 
 
-def _adopt(encoder: Any, vocabulary: Any, preset: str) -> None:
-    """Replace all that the preset says about its vocabulary by what this one was built with."""
-    if not hasattr(encoder, "use_vocabulary"):
-        raise BovwError(f"The {preset} preset cannot take a vocabulary. Choose another preset.")
-    encoder.use_vocabulary(vocabulary)
+def _check_report(report: Path, output: Path, force: bool, inputs: list[Any]) -> None:
+    from bovw.storage.outputs import check_output
+
+    check_output(report, "report", force=force, inputs=inputs)
+    if report.expanduser().resolve() == output.expanduser().resolve():
+        raise BovwError(f"{report}: the report and the model are the same file. Rename one.")
+
+
+def _fit(model: Any, dataset: "Dataset") -> list[str]:
+    """Fit, and return the warnings, which the estimate may repeat."""
+    from bovw._structure import group_keywords
+
+    with warnings.catch_warnings(record=True) as caught:
+        model.fit(dataset.paths, dataset.labels, **group_keywords(model, dataset.groups))
+    return [str(warning.message) for warning in caught]
+
+
+def _estimate(model: Any, dataset: "Dataset", remarks: list[str]) -> "Evaluation | None":
+    """The held-out scores. Their caveats, or why there are none, are added to `remarks`."""
+    from bovw import evaluate_held_out
+
+    try:
+        result = evaluate_held_out(model, dataset.paths)
+    except BovwError as error:
+        remarks.append(str(error))
+        return None
+    remarks += result.caveats
+    return result

@@ -15,6 +15,7 @@ from bovw._structure import set_everywhere
 from bovw.cli.options import Data
 from bovw.cli.output import counted, note, warn
 from bovw.datasets import Dataset
+from bovw.evaluation.predictions import knows_novelty
 from bovw.images import check_files, find_unreadable
 from bovw.storage import load, read_metadata
 from bovw.storage.outputs import check_output
@@ -111,6 +112,14 @@ def load_model(path: Path) -> Any:
     set_everywhere(model, "verbose", False)
     set_everywhere(model, "n_jobs", None)  # --jobs decides, not the machine that trained it
     return model
+
+
+def note_missing_novelty(model: Any, path: Path) -> None:
+    if not knows_novelty(model):
+        note(
+            f"Note: {path} has no novelty score, so no image is marked unfamiliar. Train it again "
+            "with this version of bovw to get one."
+        )
 
 
 def readable(paths: Sequence[str], skip_unreadable: bool, quiet: bool = False) -> list[int]:

@@ -5,6 +5,6 @@ from typing import Any
 
 
 def listed(labels: Iterable[Any], most: int = 5) -> str:
-    """The first few labels, for a message."""
+    """The first few labels."""
     names = list(map(repr, labels))
     return ", ".join(names[:most] + ["…"] * (len(names) > most))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import BovwError
 from bovw._groups import find_groups, join_groups
@@ -17,7 +18,7 @@ from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw._structure import steps
 from bovw.classifiers.augmented import one_each
-from bovw.datasets.labels import check_present, match_labels
+from bovw.datasets.labels import match_labels
 from bovw.evaluation.labels import listed
 from bovw.evaluation.metrics import Evaluation
 from bovw.evaluation.predictions import Prediction, predict_batches
@@ -67,10 +68,10 @@ def evaluate(
     >>> evaluate(model, [ramp + 9, ramp.T - 9], ["across", "down"]).accuracy
     1.0
     """
-    images, labels = as_images(images), list(labels)
+    check_is_fitted(model)
+    images, labels = as_images(images), match_labels(labels, model.classes_)
     if len(images) != len(labels):
         raise BovwError(f"There are {len(images)} images but {len(labels)} labels. Give one each.")
-    check_present(labels)
     groups = None if groups is None else one_each("groups", groups, len(images))
     if not skip_unreadable:
         check_files(images)
@@ -80,7 +81,6 @@ def evaluate(
         raise BovwError(f"None of the images can be read. The first: {skipped[0]}")
     images, labels, answers = ([each[n] for n in kept] for each in (images, labels, answers))
     known, tables = model.classes_.tolist(), [answer.probabilities for answer in answers]
-    labels = match_labels(labels, known)
     places = {label: place for place, label in enumerate(dict.fromkeys([*known, *labels]))}
     found = np.arange(len(kept)) if sketches is None else find_groups(sketches)
     result = Evaluation(

@@ -8,6 +8,7 @@ from bovw.plots.neighbors import plot_neighbors
 from bovw.plots.report import write_report
 from bovw.plots.robustness import plot_robustness
 from bovw.plots.scores import plot_calibration, plot_confusion_matrix
+from bovw.plots.tradeoffs import plot_errors, plot_misses
 from bovw.plots.validation_curve import plot_validation_curve
 from bovw.plots.words import plot_words
 
@@ -15,11 +16,13 @@ __all__ = [
     "plot_calibration",
     "plot_confusion_matrix",
     "plot_decision_regions",
+    "plot_errors",
     "plot_evidence",
     "plot_explanation",
     "plot_histogram",
     "plot_keypoints",
     "plot_matches",
+    "plot_misses",
     "plot_neighbors",
     "plot_robustness",
     "plot_templates",

@@ -12,9 +12,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from PIL import Image
 from rich.cells import cell_len
+from sklearn.pipeline import Pipeline
 
 from bovw._errors import UnreadableImageError
 from bovw._runtime.threads import map_images
+from bovw._structure import choices, members, walk
 from bovw._text import printable
 from bovw.evaluation import Evaluation
 from bovw.evaluation.robustness import Robustness
@@ -22,12 +24,15 @@ from bovw.images import load_picture
 from bovw.plots.robustness import plot_robustness
 from bovw.plots.scores import plot_calibration
 from bovw.plots.text import image_name, shortened
+from bovw.plots.tradeoffs import plot_errors, plot_misses
 from bovw.storage.outputs import save_page
 
 _MISTAKES = 24
 _THUMBNAIL = 256
 _NAME_WIDTH = 24
+_FILE_WIDTH = 22
 _UNSHOWN = {"verbose", "n_jobs", "copy", "memory", "steps", "encoders", "transformer_list"}
+_UNSHOWN |= {"estimator", "extractor"}  # which get lines of their own
 
 
 def write_report(
@@ -39,20 +44,32 @@ def write_report(
     title: str = "Evaluation",
     force: bool = False,
 ) -> None:
-    """Write an `Evaluation` as one HTML page, with the `model`'s settings and the `robustness`.
+    """Write an `Evaluation` as one HTML page, which needs no other file.
 
     The page holds thumbnails and names of the images that were most confidently mistaken.
-    An existing file that is not such a report is replaced only with `force`.
+
+    Parameters
+    ----------
+    path : str or Path
+    evaluation : Evaluation
+        From `evaluate` or `evaluate_held_out`.
+    model : a fitted model, or None
+        Its settings are listed.
+    robustness : Robustness or None
+        From `measure_robustness`.
+    title : str
+    force : bool
+        Replace an existing file even if it is not such a report.
     """
     page = _template().render(
         title=title,
         result=evaluation,
         matrix=_matrix(evaluation),
-        calibration=_calibration(evaluation),
+        plots=_plots(evaluation),
         mistakes=_mistakes(evaluation),
         robustness=robustness,
         robustness_plot=robustness and _embedded(plot_robustness(robustness)),
-        settings=[] if model is None else list(_settings("model", model)),
+        settings=[] if model is None else list(_settings(model)),
         version=version("bovw"),
     )
     save_page(page, path, "report", force=force)
@@ -94,24 +111,31 @@ def _ems(text: str) -> float:
     return sum(1 if c.isupper() or c in "mw…" else 0.62 * cell_len(c) for c in text)
 
 
-def _calibration(evaluation: Evaluation) -> str | None:
-    if not evaluation.reliability:
-        return None
-    figure = Figure((4.4, 4.2), layout="constrained")
-    plot_calibration(evaluation, ax=figure.subplots())
-    return _embedded(figure)
+def _plots(evaluation: Evaluation) -> dict[str, str]:
+    plots: dict[str, Any] = {}
+    if evaluation.probabilities is not None:
+        plots |= {"calibration": plot_calibration, "errors": plot_errors}
+    if evaluation.auroc is not None:
+        plots["misses"] = plot_misses
+    axes = {name: Figure((4.4, 4.2), layout="constrained").subplots() for name in plots}
+    return {name: _embedded(plot(evaluation, ax=axes[name]).figure) for name, plot in plots.items()}
 
 
 def _mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
+    """The most confident one of each group, the most confident first."""
     wrong, sure = np.flatnonzero(~evaluation.correct), evaluation.confidences
     if sure is not None:
         wrong = wrong[np.argsort(-sure[wrong], kind="stable")]
-    shown = wrong[:_MISTAKES].tolist()
+    _, first, repeats = np.unique(evaluation.groups[wrong], return_index=True, return_counts=True)
+    others = dict(zip(wrong[first].tolist(), (repeats - 1).tolist(), strict=True))
+    shown = wrong[np.sort(first)][:_MISTAKES].tolist()
     thumbnails = map_images(_thumbnail, [evaluation.images[place] for place in shown])
     return [
         {
             "thumbnail": thumbnail,
-            "name": image_name(evaluation.images[place], f"image {place}"),
+            "name": (name := image_name(evaluation.images[place], f"image {place}")),
+            "short_name": shortened(name, _FILE_WIDTH),
+            "others": others[place],
             "label": evaluation.classes[evaluation.truth[place]],
             "answer": evaluation.classes[evaluation.answers[place]],
             "confidence": None if sure is None else sure[place],
@@ -122,6 +146,8 @@ def _mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
 
 def _thumbnail(image: Any) -> str | None:
     """Made from the pixels alone, so that no location or other metadata comes along."""
+    if isinstance(image, int):  # a training image that is known only by its position
+        return None
     try:
         pixels = load_picture(image, _THUMBNAIL).pixels
     except UnreadableImageError:  # moved since it was scored, or precomputed descriptors
@@ -139,25 +165,20 @@ def _data_url(kind: str, file: io.BytesIO) -> str:
     return f"data:{kind};base64,{b64encode(file.getvalue()).decode()}"
 
 
-def _settings(name: str, step: Any) -> Iterator[tuple[str, str, dict[str, str]]]:
-    """The name, class and parameters of `step`, and then of each estimator inside it."""
-    step = getattr(step, "best_estimator_", step)
-    if not hasattr(step, "get_params"):
-        return
+def _settings(model: Any) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """The name, class and parameters of each estimator and extractor in the model."""
+    for path, step in walk(model):
+        name = " / ".join(path) or "model"
+        if not isinstance(step, Pipeline):
+            yield name, type(step).__name__, _parameters(step)
+        if hasattr(step, "vocabulary_") and not members(step):
+            extractor = step.vocabulary_.extractor
+            yield f"{name} / extractor", type(extractor).__name__, _parameters(extractor)
+
+
+def _parameters(step: Any) -> dict[str, str]:
     own = {key: value for key, value in step.get_params(deep=False).items() if key not in _UNSHOWN}
-    inner = {key: own.pop(key) for key in list(own) if hasattr(own[key], "get_params")}
-    inner |= dict(getattr(step, "steps", getattr(step, "transformer_list", ())))
-    if hasattr(step, "estimator_"):
-        inner["estimator"] = step.estimator_
-    if hasattr(step, "encoders_"):
-        inner |= zip(dict(step.encoders), step.encoders_, strict=True)
-    elif hasattr(step, "vocabulary_"):
-        own.pop("extractor", None)
+    if hasattr(step, "vocabulary_") and not members(step):
         own |= step.vocabulary_.settings | {"n_words": step.vocabulary_.n_words}
-        inner["extractor"] = step.vocabulary_.extractor
-    for key in [key for key in own if hasattr(step, f"{key}_") and str(own[key]) == "auto"]:
-        own[f"{key}_"] = np.round(getattr(step, f"{key}_"), 6).tolist()  # what was chosen
-    if not hasattr(step, "steps"):
-        yield name, type(step).__name__, {k: shortened(repr(v), 200) for k, v in own.items()}
-    for key, value in inner.items():
-        yield from _settings(key if hasattr(step, "steps") else f"{name} / {key}", value)
+    own |= {f"{key}_": value for key, value in choices(step).items()}
+    return {key: shortened(repr(value), 200) for key, value in own.items()}

@@ -16,7 +16,7 @@ from bovw.cli import main, work
 from bovw.storage import read_metadata
 
 Done = namedtuple("Done", "status out err")
-SMALL = ["--set", "n_words=24", "--quiet"]
+SMALL = ["--classifier", "knn", "--set", "n_words=24", "--quiet"]
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def photos(demo_root, tmp_path):
 
 
 def test_train_gives_the_library_s_model_and_records_its_images(model, demo_train, demo_test):
-    ours = bovw.make_model().set_params(encode__n_words=24).fit(*demo_train)
+    ours = bovw.make_model("dense").set_params(encode__n_words=24).fit(*demo_train)
     saved = bovw.load(model)
     assert np.array_equal(saved.predict_proba(demo_test[0]), ours.predict_proba(demo_test[0]))
     assert repr(saved) == repr(ours)
@@ -62,11 +62,14 @@ def test_predict_in_each_format(run, model, demo_root, demo_test):
     command = ["predict", model, demo_root / "test"]
     assert json.loads(run(*command, "--format", "json").out) == [
         {"path": path, "label": label, "probability": pytest.approx(row.max())}
-        for path, label, row in zip(paths, labels, table, strict=True)
+        | {"status": answer.status, "novelty": pytest.approx(answer.novelty)}
+        for path, label, row, answer in zip(
+            paths, labels, table, bovw.predict(saved, paths), strict=True
+        )
     ]
     rows = list(csv.DictReader(io.StringIO(run(*command, "--format", "csv", "--top", 2).out)))
     assert [float(row["probability"]) for row in rows[1::2]] == pytest.approx(np.sort(table)[:, -2])
-    assert [line.split()[-2] for line in run(*command).out.splitlines()[1:]] == labels
+    assert [line.split()[-4] for line in run(*command).out.splitlines()[1:]] == labels
     top = json.loads(run("predict", model, paths[0], "--top", 99, "--format", "json").out)[0]["top"]
     assert (len(top), top[0]["label"]) == (6, labels[0])
 
@@ -87,6 +90,70 @@ def test_predict_says_when_an_image_has_no_features(run, photos):
     Image.new("L", (60, 60)).save("blank.png")
     done = run("predict", "m", "blank.png")
     assert (done.status, "no features" in done.out, "blank.png" in done.err) == (0, True, True)
+
+
+def test_a_dead_camera_does_not_pass_silently(run, model, demo_test):
+    Image.fromarray(np.random.default_rng(0).integers(0, 9, (128, 128), np.uint8)).save("dark.png")
+    done = run("predict", model, "dark.png", demo_test[0][0], "--format", "csv")
+    dark, fine = csv.DictReader(io.StringIO(done.out))
+    assert (dark["status"], fine["status"], "1 unfamiliar" in done.err) == (
+        "unfamiliar",
+        "ok",
+        True,
+    )
+    assert float(dark["novelty"]) > 1 > float(fine["novelty"])
+    assert float(dark["probability"]) < 0.3
+    assert run("predict", model, "dark.png", "--strict").status == 3
+    assert run("predict", model, demo_test[0][0], "--strict").status == 0
+
+
+def test_a_model_of_format_1_says_that_it_has_no_novelty(run, demo_test):
+    old = Path(__file__).parents[1] / "storage" / "kept" / "0.1.0" / "fast.bovw"
+    done = run("predict", old, demo_test[0][0], "--format", "json")
+    (row,) = json.loads(done.out)
+    assert (row["status"], row["novelty"], "no novelty" in done.err) == ("ok", None, True)
+
+
+def test_train_ends_with_the_estimate_over_stated_groups(run, photos):
+    options = ["--group-pattern", r"^(.+_00[01]|.+_00(?=[23]))", "--report", "r.html", *SMALL]
+    facts = json.loads(run("train", photos, "-o", "m", *options, "--format", "json").out)
+    held = bovw.evaluate_held_out(bovw.load("m"))
+    assert held.groups[2] == held.groups[3] != held.groups[6]
+    assert (facts["groups"], facts["balanced_accuracy"]) == (held.n_groups, held.balanced_accuracy)
+    assert facts["balanced_accuracy_interval"] == list(held.balanced_accuracy_interval)
+    assert "Held-out images" in Path("r.html").read_text("utf-8")
+    assert (
+        f"accuracy: {held.balanced_accuracy:.1%}" in run("train", photos, "-o", "m", *options).out
+    )
+
+
+def test_train_says_when_a_class_has_a_single_object(run, photos):
+    options = ["--group-pattern", "(fish|snail_.*)", "--format", "json", *SMALL]
+    done = run("train", photos, "-o", "m", *options)
+    assert (done.status, json.loads(done.out)["balanced_accuracy"]) == (0, None)
+    assert "'fish' has only a single object" in done.err
+
+
+def test_targets_are_saved_and_their_price_is_printed(run, photos):
+    done = run(
+        "train", photos, "-o", "m", "--target-recall", "fish=0.9", "--max-error", 0.1, *SMALL
+    )
+    classifier = bovw.load("m")["classify"]
+    assert (classifier.target_recall, classifier.max_error) == ({"fish": 0.9}, 0.1)
+    assert f"{classifier.operating_point_.false_alarms[0]:.1%} false alarms" in done.out
+    assert f"{classifier.operating_point_.answered:.1%} of the images are still" in done.out
+    assert done.err.count("too few examples to promise a recall") == 1
+
+
+def test_the_preset_follows_from_the_classifier_or_the_vocabulary(run, photos):
+    run("build-vocabulary", photos, "-o", "v", "--words", 4, "--preset", "fast")
+    for options, preset in [
+        ([], "accurate"),
+        (["--classifier", "nb"], "dense"),
+        (["--classifier", "knn", "--vocabulary", "v"], "fast"),
+    ]:
+        run("train", photos, "-o", "m", "--set", "n_words=4", *options)
+        assert read_metadata("m")["preset"] == preset
 
 
 def test_evaluate_counts_training_images_and_unseen_labels(run, model, photos, demo_train):
@@ -133,7 +200,7 @@ def test_a_vocabulary_overrides_any_preset(run, photos, built, trained):
     ],
 )
 def test_augmentation(run, photos, options, rows, test_views):
-    run("train", photos, "-o", "m", "--set", "n_words=8", "--set", "scales=1,", *options)
+    run("train", photos, "-o", "m", *SMALL, "--set", "scales=1,", *options)
     saved = bovw.load("m")
     assert (len(saved.estimator_["classify"].labels_), saved.test_views) == (rows, test_views)
     assert not saved.estimator_["encode"].verbose
@@ -176,8 +243,15 @@ def test_no_command_overwrites_its_input(run, photos):
         ("train photos -o m --set n_word=3", "Did you mean n_words"),
         ("train photos -o m --set n_words", "NAME=VALUE"),
         ("train photos -o m --set n_words=many", "whole number"),
-        ("train photos -o m --set scales=big", "scales"),
+        ("train photos -o m --preset dense --set scales=big", "scales"),
         ("train photos -o m --test-views all", "test_views"),
+        ("train photos -o m --set metric=l1", "Add --preset dense"),
+        ("train photos -o m --set pyramid_levels=2", "Add --preset dense"),
+        ("train photos -o m --target-recall fish", "LABEL=SHARE"),
+        ("train photos -o m --target-recall cod=0.9", "'fish', 'snail'"),
+        ("train photos -o m --target-recall fish=98", "below 1"),
+        ("train photos -o m --max-error 2", "below 1"),
+        ("train photos -o m --report m", "same file"),
         ("build-vocabulary photos -o v --preset pixels", "no vocabulary"),
         ("predict words photos", "holds a vocabulary"),
         ("predict rows photos", "not images"),
@@ -218,7 +292,7 @@ def test_the_demo_shows_both_pipelines_learning(run, tiny_root, monkeypatch):
     [
         ("train --classifier knn --set metric=far", "metric"),
         ("train --classifier nb --set alpha=-1", "alpha"),
-        ("train --augment --set tf=cube", "tf"),
+        ("train --preset dense --augment --set tf=cube", "tf"),
         ("tune --grid classifier=knn --grid metric=l1,far", "metric"),
     ],
 )
@@ -234,7 +308,7 @@ def test_a_bad_value_of_a_late_step_is_found_before_encoding(
 
 def test_info_gives_each_member_of_a_union_a_line(run, photos):
     members = [(name, bovw.BagOfWords(bovw.DenseSIFT(step=12), 8)) for name in ("one", "two")]
-    model = bovw.make_model().set_params(encode=bovw.EncoderUnion(members))
+    model = bovw.make_model("dense").set_params(encode=bovw.EncoderUnion(members))
     bovw.save(model.fit(*bovw.load_dataset(photos)), "union.bovw")
     steps = json.loads(run("info", "union.bovw", "--format", "json").out)["steps"]
     assert list(steps) == ["encode", "encode.one", "encode.two", "weight", "classify"]

@@ -15,13 +15,15 @@ from bovw.cli import main
 QUERY = "photos/test/leaf/leaf_000.png"
 EXPLAIN = f"explain model.bovw {QUERY} -o why.png"
 
+DENSE = ["--preset", "dense", "--quiet"]
+
 
 @pytest.fixture(scope="module")
 def project(tiny_root, tmp_path_factory):
     root = tmp_path_factory.mktemp("project")
     data = shutil.copytree(tiny_root, root / "photos") / "train"
     with pytest.raises(SystemExit, match="0"):
-        main(["train", str(data), "-o", str(root / "model.bovw"), "--set", "n_words=16", "-q"])
+        main(["train", str(data), "-o", str(root / "model.bovw"), "--set", "n_words=16", *DENSE])
     return root
 
 

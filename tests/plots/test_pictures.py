@@ -109,7 +109,9 @@ def test_a_character_that_the_usual_font_lacks_comes_from_another(ax):
 
 def test_confusion_rows_are_true_classes_and_calibration_is_accuracy_over_confidence(ax):
     truth, answers, sure = np.array([[0, 0, 0, 1], [0, 1, 1, 1], [95, 95, 65, 65]])
-    result = bovw.evaluation.Evaluation([0] * 4, ["a", "b"], truth, answers, sure / 100, sure < 0)
+    result = bovw.evaluation.Evaluation(
+        [0] * 4, ["a", "b"], truth, answers, np.c_[sure, sure] / 100, np.full(4, "ok"), np.arange(4)
+    )
     cells = plots.plot_confusion_matrix(result, ax=ax).images[0].get_array()
     assert np.allclose(cells, [[1 / 3, 2 / 3], [0, 1]])
     assert {t.get_position(): t.get_text() for t in ax.texts}[1, 0] == "2"

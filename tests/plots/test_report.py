@@ -9,6 +9,7 @@ from PIL import Image
 
 import bovw
 from bovw.evaluation import Evaluation
+from bovw.evaluation.scoring import caveats
 from bovw.plots import write_report
 
 LABELS = ['"><script>alert(1)</script>', "{{ 7 * 7 }} $x$", "猫\x1b\udcff"]
@@ -38,12 +39,12 @@ def result():
     """Six images, each of its own grey level. Numbers 1, 3 and 4 are mistaken."""
     images = [np.full((300, 600), 40 * number, np.uint8) for number in range(6)]
     truth, answers = np.array([[0, 0, 1, 1, 2, 2], [0, 1, 1, 2, 1, 2]])
-    confidences = np.array([0.99, 0.5, 0.8, 0.9, 0.7, 0.6])
-    return Evaluation(images, LABELS, truth, answers, confidences, np.zeros(6, bool))
+    table = np.tile([0.99, 0.5, 0.8, 0.9, 0.7, 0.6], (3, 1)).T
+    return Evaluation(images, LABELS, truth, answers, table, np.full(6, "ok"), np.arange(6))
 
 
 def test_the_page_stands_alone_and_labels_stay_text(result, tmp_path):
-    page = Page(tmp_path, replace(result, unseen_labels={LABELS[0]: 2}), title="<i>&")
+    page = Page(tmp_path, replace(result, caveats=[LABELS[0]]), title="<i>&")
     assert not {"script", "i", "link"} & {tag for tag, _ in page.tags}
     links = [a[key] for _, a in page.tags for key in ("src", "href") if key in a]
     assert {link[:5] for link in links if link[0] != "#"} == {"data:"}
@@ -59,6 +60,14 @@ def test_scores_cells_and_the_most_confident_mistakes_first(result, tmp_path):
     assert "Robustness" not in page.texts
 
 
+def test_a_group_shows_one_mistake_and_a_long_name_keeps_its_end(result, tmp_path):
+    page = Page(tmp_path, replace(result, groups=np.array([0, 1, 2, 3, 3, 5])))
+    assert [picture.getpixel((0, 0)) for picture in page.thumbnails()] == [120, 40]
+    assert "90.0% · 1 more in its group" in page.texts
+    page = Page(tmp_path, replace(result, images=[f"{'camera_' * 9}{n}42.png" for n in range(6)]))
+    assert any(text.endswith("_342.png") and "…" in text for text in page.texts)
+
+
 def test_files_are_named_without_folders_or_metadata_and_may_be_gone(result, tmp_path):
     (exif := Image.Exif())[0x013B] = "the photographer"
     Image.new("RGB", (20, 20)).save(tmp_path / "kept.jpg", exif=exif)
@@ -70,8 +79,9 @@ def test_files_are_named_without_folders_or_metadata_and_may_be_gone(result, tmp
 
 def test_flaws_are_told_and_nothing_needs_probabilities_or_mistakes(result, tmp_path):
     first = np.arange(6) < 1
-    changes = {"seen_in_training": first, "featureless": first, "skipped": ["a", "b"]}
-    page = Page(tmp_path, replace(result, answers=result.truth, confidences=None, **changes))
+    flawed = replace(result, seen_in_training=first, statuses=np.where(first, "blank", "ok"))
+    changes = {"caveats": caveats(flawed), "skipped": ["a", "b"]}
+    page = Page(tmp_path, replace(flawed, answers=result.truth, probabilities=None, **changes))
     for told in (
         "trained on 1 of",
         "found in 1 of",
@@ -84,7 +94,10 @@ def test_flaws_are_told_and_nothing_needs_probabilities_or_mistakes(result, tmp_
 
 def test_the_page_grows_with_the_mistakes_not_the_square_of_the_classes(tmp_path):
     truth, blank = np.arange(500), [np.zeros((8, 8), np.uint8)] * 500
-    page = Page(tmp_path, Evaluation(blank, truth.tolist(), truth, truth[::-1], None, truth < 0))
+    page = Page(
+        tmp_path,
+        Evaluation(blank, truth.tolist(), truth, truth[::-1], None, np.full(500, "ok"), truth),
+    )
     assert (len(page.thumbnails()), len(page.source) < 500_000) == (24, True)
 
 
