@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._runtime.threads import runs_locally
 from bovw.encoding.novelty import fade, learn_novelty
 from bovw.features import ImageReader
-from bovw.features.novelty import Novelty
+from bovw.features.novelty import Novelty, novelty_of
 from bovw.images import ImageCache, checked_images
 
 _KEPT_BYTES = 2**28  # of the sampled images' pixels, which then need not be decoded again
@@ -33,7 +33,7 @@ class StreamingEncoder(ImageReader, ABC):
     verbose: bool
     fade_unfamiliar: bool
     vocabulary_: Any
-    novelty_: Novelty | None = None
+    novelty_: Novelty | None
     __metadata_request__transform: ClassVar = {"return_novelty": UNUSED}
 
     @abstractmethod
@@ -61,7 +61,7 @@ class StreamingEncoder(ImageReader, ABC):
         """
         check_is_fitted(self)
         rows, cues = self._transform(checked_images(X))
-        novelty = self.novelty_ and self.novelty_.score(cues)
+        novelty = novelty_of(self, cues)
         if self.fade_unfamiliar and novelty is not None:
             fade(rows, novelty)
         return (rows, novelty) if return_novelty else rows

@@ -16,7 +16,7 @@ from bovw._runtime.threads import map_images
 from bovw.features.appearance import appearance
 from bovw.features.bands import describe_bands
 from bovw.features.symmetry import ITSELF, Symmetry, move
-from bovw.images import Picture, checked_images
+from bovw.images import checked_images
 from bovw.images.bands import is_multiband
 from bovw.images.geometry import SizeLimit
 from bovw.images.picture import Recipe, Request, render
@@ -173,11 +173,12 @@ class Extractor(ImageTransformer, ABC):
         return self._describe(image)
 
     def _describe(self, image: Any) -> LocalFeatures:
-        pixels, size, _ = render(image, Request(self.size_limit, keep=not self.costly))
+        rendering = render(image, Request(self.size_limit, keep=not self.costly))
+        pixels, size, _ = rendering
         found = (
             describe_bands(self.extract, pixels) if is_multiband(pixels) else self.extract(pixels)
         )
-        return replace(found.scaled_to(size), appearance=appearance(Picture(pixels, size)))
+        return replace(found.scaled_to(size), appearance=appearance(rendering))
 
     def same_as(self, other: object) -> bool:
         """Whether `other` is of this type and has these parameters."""

@@ -67,6 +67,12 @@ class Novelty:
         return np.concatenate([_nearest(_distances(part, self.references)) for part in batches])
 
 
+def novelty_of(step: object, cues: np.ndarray) -> np.ndarray | None:
+    """The score of each row of `cues`, or None if `step` has learned no `novelty_`."""
+    novelty = getattr(step, "novelty_", None)
+    return novelty.score(cues) if novelty else None
+
+
 def _whitening(centred: np.ndarray, tolerances: np.ndarray, n_groups: int) -> np.ndarray:
     """Correlations are trusted only as far as there are more objects than cues."""
     covariance = centred.T @ centred / (len(centred) - 1)

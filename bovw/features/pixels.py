@@ -10,9 +10,9 @@ from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._saved import Saved
 from bovw.features.appearance import TOLERANCES, appearance
-from bovw.features.novelty import Novelty
+from bovw.features.novelty import Novelty, novelty_of
 from bovw.features.reader import ImageReader
-from bovw.images import Picture, checked_images
+from bovw.images import checked_images
 from bovw.images.bands import band_by_band, is_multiband
 from bovw.images.geometry import SizeLimit
 from bovw.images.picture import Request, render
@@ -52,7 +52,7 @@ class Pixels(ImageReader):
     [[5.0, 150.0]]
     """
 
-    novelty_: Novelty | None = None
+    novelty_: Novelty | None
     saved = Saved(learned=("image_shape_", "intensity_"), optional=("novelty_",))
     __metadata_request__transform: ClassVar = {"return_novelty": UNUSED}
 
@@ -88,7 +88,7 @@ class Pixels(ImageReader):
     def transform(self, X: Any, *, return_novelty: bool = False) -> Any:
         """A float32 array with a row for each image, and with `return_novelty` their novelty."""
         rows, cues = self._transform(X)
-        return (rows, self.novelty_ and self.novelty_.score(cues)) if return_novelty else rows
+        return (rows, novelty_of(self, cues)) if return_novelty else rows
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each column, such as `y0_x5_r`."""
@@ -126,10 +126,11 @@ class Pixels(ImageReader):
 
     def _row(self, image: Any) -> tuple[np.ndarray, np.ndarray]:
         size = self._sides()
-        whole, full_size, _ = render(image, Request(SizeLimit(_DETAIL * max(size))))
+        rendering = render(image, Request(SizeLimit(_DETAIL * max(size))))
+        whole = rendering.pixels
         pixels = band_by_band(lambda p: cv2.resize(p, size, interpolation=cv2.INTER_AREA), whole)
         if is_multiband(pixels):
             pixels = pixels if self.color else pixels.mean(axis=2)
         elif self.color != (pixels.ndim == 3):
             pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if self.color else cv2.COLOR_RGB2GRAY)
-        return pixels.ravel(), appearance(Picture(whole, full_size))
+        return pixels.ravel(), appearance(rendering)

@@ -17,6 +17,7 @@ from bovw.classifiers import KNN
 from bovw.explanation.explanation import MID_GREY
 from bovw.explanation.linear_form import class_form, pull_back, trace
 from bovw.features import Pixels
+from bovw.images import load_picture
 from bovw.plots.canvas import axes_or_new, show_tile
 from bovw.plots.text import drawable, literal
 
@@ -95,7 +96,7 @@ def plot_templates(model: Any, *, ax: Axes | None = None) -> Axes:
         levels = MID_GREY * (1 + weights / (np.quantile(abs(weights), 0.99) or 1))
         template = levels.clip(0, 255).astype(np.uint8).reshape(pixels.image_shape_)
         x, y, name = number % columns, 1.2 * (number // columns), drawable(label, 14)
-        show_tile(ax, template, x, y, 0.92)
+        show_tile(ax, load_picture(template).pixels, x, y, 0.92)
         ax.text(x, y - 0.52, name, ha="center", fontsize=9, **literal(name))
     ax.set(xlim=(-0.5, columns - 0.5), ylim=(1.2 * lines - 0.7, -0.7))
     ax.set_axis_off()

@@ -12,7 +12,7 @@ from bovw._checks import check_count
 from bovw.features import Extractor, LocalFeatures
 from bovw.images import load_picture
 from bovw.plots.canvas import SIDE, axes_or_new, show
-from bovw.plots.words import vocabularies_of
+from bovw.plots.words import as_seen, vocabularies_of
 
 
 def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None = None) -> Axes:
@@ -22,6 +22,7 @@ def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None =
     the colour of its word, as in `plot_histogram`.
     """
     check_count("most", most, least=0)
+    image = as_seen(model, image)
     if isinstance(model, Extractor):
         features = model.fit([image]).describe(image)
         colors = np.tile([1, 0.83, 0, 1], (len(features), 1))
@@ -41,7 +42,7 @@ def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None =
 
 def plot_histogram(model: Any, image: Any, *, ax: Axes | None = None) -> Axes:
     """How many of the image's patches are nearest to each word of a fitted `model`."""
-    _, words, n_words = _find_words(model, image)
+    _, words, n_words = _find_words(model, as_seen(model, image))
     ax = axes_or_new(ax, 7, 3)
     present, counts = np.unique(words, return_counts=True)
     colors = _colors(present)

@@ -13,7 +13,7 @@ from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_images
 from bovw._structure import steps
-from bovw.features import Precomputed
+from bovw.features import ImageReader, Precomputed
 from bovw.images import Picture, as_images, load_picture
 from bovw.vocabulary import Vocabulary, VocabularySet
 
@@ -44,7 +44,7 @@ def plot_words(
     ax : Axes or None
     """
     check_count("n_patches", n_patches)
-    vocabularies, images = vocabularies_of(model), as_images(images)
+    vocabularies, images = vocabularies_of(model), [as_seen(model, x) for x in as_images(images)]
     patches, frequency = _nearest_patches(vocabularies, images, n_patches)
     shown = _choose(words, frequency, n_patches)
     sheet = _sheet(patches[shown], images, vocabularies[0].extractor.max_side)
@@ -74,6 +74,12 @@ def vocabularies_of(model: Any) -> list[Vocabulary]:
     if any(isinstance(vocabulary.extractor, Precomputed) for vocabulary in vocabularies):
         raise BovwError("These words come from precomputed descriptors, which show no patches.")
     return vocabularies
+
+
+def as_seen(model: Any, image: Any) -> Any:
+    """`image` in the channels and the intensity range that the model has learned, if any."""
+    first = steps(model)[0]
+    return first.prepare(image) if isinstance(first, ImageReader) else image
 
 
 def _nearest_patches(

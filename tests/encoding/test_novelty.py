@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from bovw import BagOfWords, DenseSIFT, EncoderUnion, FisherVector, Pixels, TfIdf, read_image
 from bovw.features.appearance import appearance
 from bovw.features.novelty import Novelty
-from bovw.images import Picture
+from bovw.images.picture import Rendering
 
 
 def words(**settings):
@@ -25,7 +25,7 @@ def test_appearance_estimates_the_whole_picture():
     f = pixels.astype(float)
     grain, edges = abs(np.diff(f, 2)).mean(), abs(f[:, 4:] - f[:, :-4]).mean()
     exact = [600_000**0.5, f.mean() + 4, 260 - f.mean(), f.std() + 1, grain / edges]
-    assert_allclose(np.exp(appearance(Picture(pixels, (1000, 600))))[:5], exact, rtol=0.08)
+    assert_allclose(np.exp(appearance(Rendering(pixels, (1000, 600))))[:5], exact, rtol=0.08)
 
 
 def test_the_fit_to_the_words_is_as_in_plain_numpy(demo_train):
@@ -59,6 +59,15 @@ def test_junk_is_unfamiliar_and_new_images_are_not(encoder, demo_train, demo_tes
     assert (encoder.transform(demo_test[0], return_novelty=True)[1] <= 1).mean() > 0.9
     assert encoder.transform(junk(demo_test[0][0]), return_novelty=True)[1].min() > 1
     assert encoder.fit(demo_train[0][:4]).novelty_ is None
+
+
+def test_values_outside_the_learned_range_are_unfamiliar():
+    frames = np.random.default_rng(0).integers(0, 400, (9, 40, 40)).astype(np.uint16) + 30_000
+    (encoder := Pixels()).fit_transform(frames[1:])
+    spiked = np.where(frames[0] > 30_370, 60_000, frames[0]).astype(np.uint16)
+    with pytest.warns(UserWarning, match="outside the intensity range"):
+        usual, hot = encoder.transform([frames[0], spiked], return_novelty=True)[1]
+    assert usual < 1 < hot
 
 
 def test_only_unfamiliar_rows_fade_and_they_keep_their_direction(demo_train, demo_test):
