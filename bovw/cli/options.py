@@ -103,6 +103,10 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="Set a parameter, such as n_words=800. Repeatable."),
 ]
+Channels = Annotated[
+    str | None,
+    Option(metavar="N,N", help="Use only these channels, counted from 0.", show_default="all"),
+]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes every random choice.")]
 Jobs = Annotated[
     int | None,

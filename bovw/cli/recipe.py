@@ -10,7 +10,7 @@ from typer import Option
 
 from bovw._errors import BovwError
 from bovw.cli import options
-from bovw.cli.settings import apply_settings
+from bovw.cli.settings import apply_settings, parse_channels
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Recipe:
             help="The views that vote in prediction: none, flip, flips, turns or ten-crop.",
         ),
     ] = None
+    channels: options.Channels = None
     settings: options.Settings = None
     seed: options.Seed = 0
 
@@ -78,12 +79,16 @@ class Recipe:
 
     def _model(self, preset: str) -> Any:
         from bovw import Augmented, load, make_model
+        from bovw.storage import read_metadata
 
         model = make_model(preset, self.classifier, self.seed)
+        channels = parse_channels(self.channels)
         if self.vocabulary:
             if not hasattr(model["encode"], "use_vocabulary"):
                 raise BovwError(f"The {preset} preset cannot take a vocabulary. Choose another.")
             model["encode"].use_vocabulary(load(self.vocabulary, kind="vocabulary"))
+            channels = channels or read_metadata(self.vocabulary).get("channels")
+        model["encode"].set_params(channels=channels)
         if not (self.augment or self.test_views):
             return model
         model = Augmented(model, test_views=self.test_views or "auto", random_state=self.seed)

@@ -35,6 +35,16 @@ def check_parameters(model: Any, labels: Iterable[str]) -> None:
         clone(getattr(model, "estimator", model)[1:]).fit(rows, classes)
 
 
+def parse_channels(text: str | None) -> tuple[int, ...] | None:
+    """The value of --channels, as the parameter `channels` takes it."""
+    if text is None:
+        return None
+    parts = [part.strip() for part in text.split(",")]
+    if not all(part.isdecimal() for part in parts):
+        raise BovwError(f"--channels takes numbers counted from 0, such as 0,1,2, not {text!r}.")
+    return tuple(map(int, parts))
+
+
 def split_setting(setting: str) -> tuple[str, str]:
     name, equals, text = (part.strip() for part in setting.partition("="))
     if not (name and equals and text):
