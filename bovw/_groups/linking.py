@@ -1,60 +1,118 @@
-"""Linking rows that are far more alike than either is to the rows around it."""
+"""From sketches to groups: link the pairs that clear their bars, and merge the linked."""
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from bovw._groups.sketch import sketch
-from bovw._runtime.threads import map_blocks
+from bovw._errors import BovwError
+from bovw._groups.neighbors import Neighbors, find_neighbors
+from bovw._groups.rule import MOST_NEIGHBORS, Bars, closeness, set_bars
+from bovw._groups.sketch import unit
 
-_RANK = 15
-_MARGIN = 0.3
 _LEAST_WIDTH = 64  # in fewer dimensions, unrelated rows are often close by chance
+_STRICT_MARGIN, _LOOSE_MARGIN = 0.3, 0.11
+_COHESION = 0.15  # the part of the way from background to bar that a group's mean must reach
 
 
-def find_groups(rows: Any, stated: ArrayLike | None = None) -> np.ndarray:
-    """A number from 0 for each row, equal for repeat shots and within each `stated` group."""
-    short = sketch(rows.tocsr() if sparse.issparse(rows) else np.asarray(rows))
-    groups, filled = np.arange(len(short)), np.flatnonzero(short.any(axis=1))
-    seen: dict[bytes, int] = {}
-    groups[filled] = [seen.setdefault(short[row].tobytes(), row) for row in filled]
-    distinct = np.array(list(seen.values()), int)
-    if len(distinct) > 3 and short.shape[1] >= _LEAST_WIDTH:
-        first = np.arange(len(short))
-        first[distinct] = len(short) + _linked(short[distinct])
-        groups = first[groups]
-    return join_groups(groups, stated)
+class Survey:
+    """Two or more distinct sketches as centred unit `points`, with their neighbours and groups."""
+
+    def __init__(self, sketches: np.ndarray, labels: np.ndarray | None = None) -> None:
+        count = len(sketches)
+        self.points = unit(sketches.copy())  # or the exposure would count, in rows of pixels
+        self.centre = self.points.mean(axis=0)
+        unit(np.subtract(self.points, self.centre, out=self.points))
+        self.neighbors = find_neighbors(self.points, min(MOST_NEIGHBORS, count - 1))
+        self._class_sizes = np.full(count, count // 3)
+        if labels is not None:
+            classes = _numbers(labels, count)
+            self._class_sizes = np.bincount(classes)[classes]
+
+    @cached_property
+    def leaders(self) -> np.ndarray:
+        """For each point, one point that stands for its group."""
+        # Where most rows have a likely repeat, a doubtful pair is probably one too.
+        share = float(_links(self.neighbors, self._bars(_LOOSE_MARGIN)).any(axis=1).mean())
+        return _merge(self, self._bars(_STRICT_MARGIN + share * (_LOOSE_MARGIN - _STRICT_MARGIN)))
+
+    def _bars(self, margin: float) -> Bars:
+        return set_bars(self.neighbors.cosines, len(self.points) - 1, self._class_sizes, margin)
+
+
+def link_sketches(
+    sketches: np.ndarray, labels: ArrayLike | None = None
+) -> tuple[np.ndarray, Survey | None]:
+    """A group for each sketch, and what was measured, if there was enough to measure."""
+    groups, distinct = first_copies(sketches)
+    if len(distinct) < 2 or sketches.shape[1] < _LEAST_WIDTH:
+        return groups, None
+    survey = Survey(sketches[distinct], None if labels is None else np.asarray(labels)[distinct])
+    leaders = np.arange(len(sketches))
+    leaders[distinct] = distinct[survey.leaders]
+    return leaders[groups], survey
 
 
 def join_groups(groups: ArrayLike, *others: ArrayLike | None) -> np.ndarray:
-    """The finest grouping that splits no group of any of these, numbered as they appear."""
-    joined = np.unique(np.asarray(groups), return_inverse=True)[1]
+    """The finest grouping that splits no group of any of these, numbered as they appear.
+
+    >>> join_groups([5, 5, 3, 4], ["a", "b", "b", "c"]).tolist()
+    [0, 0, 0, 1]
+    """
+    joined = _numbers(groups, len(np.asarray(groups)))
     size = len(joined)
     for other in others:
         if other is not None:
-            ends = joined, size + np.unique(np.asarray(other), return_inverse=True)[1]
+            ends = joined, size + _numbers(other, size)
             links = sparse.coo_matrix((np.ones(size), ends), shape=(2 * size, 2 * size))
             joined = connected_components(links, directed=False)[1][joined]
-    _, first, joined = np.unique(joined, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[joined]
+    return _numbers(joined, size)
 
 
-def _linked(short: np.ndarray) -> np.ndarray:
-    short -= short.mean(axis=0)
-    short /= np.linalg.norm(short, axis=1, keepdims=True) + 1e-30
-    rank = min(_RANK, len(short) // 2)
+def first_copies(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row that equals each row, and all such rows. Empty rows equal nothing."""
+    first, filled = np.arange(len(sketches)), np.flatnonzero(sketches.any(axis=1))
+    seen: dict[bytes, int] = {}
+    first[filled] = [seen.setdefault(sketches[row].tobytes(), row) for row in filled]
+    return first, np.array(list(seen.values()), int)
 
-    def nearest(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        cosines = short[part] @ short.T
-        found = np.argpartition(-cosines, rank, axis=1)[:, : rank + 1]
-        return found, np.take_along_axis(cosines, found, 1)
 
-    found, cosines = map(np.concatenate, zip(*map_blocks(nearest, len(short), 512), strict=True))
-    level = cosines.min(axis=1)
-    level = np.maximum(level[:, None], level[found])
-    one, place = np.nonzero(cosines - level > _MARGIN * (1 - level))
-    links = sparse.coo_matrix((np.ones(len(one)), (one, found[one, place])), (len(short),) * 2)
-    return connected_components(links, directed=False)[1]
+def _numbers(names: ArrayLike, count: int) -> np.ndarray:
+    """The names, as numbers from 0 in order of appearance."""
+    if np.shape(names) != (count,):
+        raise BovwError(f"Give one group for each of the {count} images, not {np.shape(names)}.")
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(n, len(numbers)) for n in np.asarray(names).tolist()], int)
+
+
+def _links(neighbors: Neighbors, bars: Bars) -> np.ndarray:
+    bar = np.maximum(bars.bar[:, None], bars.bar[neighbors.positions])
+    return closeness(neighbors.cosines) > bar
+
+
+def _merge(survey: Survey, bars: Bars) -> np.ndarray:
+    """The leader of each point's group. The closest links are followed first.
+
+    Two groups merge only if their members are alike on average, so that a chain of look-alikes
+    cannot draw a whole set into one group.
+    """
+    points, (positions, cosines) = survey.points, survey.neighbors
+    ones, ranks = np.nonzero(_links(survey.neighbors, bars))
+    pairs = np.c_[ones, positions[ones, ranks]][np.argsort(-cosines[ones, ranks], kind="stable")]
+    least = 1 - np.exp(-bars.background - _COHESION * (bars.bar - bars.background))
+    leaders, members = list(range(len(points))), [[row] for row in range(len(points))]
+    sums = list(points)
+    for one, other in pairs.tolist():
+        a, b = leaders[one], leaders[other]
+        if a == b:
+            continue
+        mean = sums[a] @ sums[b] / (len(members[a]) * len(members[b]))
+        if mean >= (least[one] + least[other]) / 2:
+            a, b = (a, b) if len(members[a]) >= len(members[b]) else (b, a)
+            sums[a] = sums[a] + sums[b]
+            members[a] += members[b]
+            for row in members[b]:
+                leaders[row] = a
+    return np.array(leaders)

@@ -1,0 +1,65 @@
+"""What a model keeps of its training rows, to know them again."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bovw._groups.linking import Survey
+from bovw._groups.neighbors import nearest
+from bovw._groups.rule import MOST_NEIGHBORS, stands_out, typical_step
+from bovw._groups.sketch import WIDTH, unit
+from bovw._runtime.threads import map_blocks
+from bovw._saved import check_shape
+
+_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fingerprints:
+    """The sketch of each distinct training row, at a byte a value: 1 kB an image.
+
+    Attributes
+    ----------
+    factors : array of shape (n_features,)
+        For `sketch`.
+    centre : array of shape (width,)
+        The mean sketch.
+    points : int8 array of shape (n_rows, width)
+    group_sizes : int array of shape (n_rows,)
+    step : float
+        The `typical_step` among the training rows.
+    """
+
+    factors: np.ndarray
+    centre: np.ndarray
+    points: np.ndarray
+    group_sizes: np.ndarray
+    step: float
+
+    def __post_init__(self) -> None:
+        width, count = min(self.factors.size, WIDTH), max(1, len(self.points))
+        check_shape(self, (self.factors.size,), "factors")
+        check_shape(self, (width,), "centre")
+        check_shape(self, (count, width), "points")
+        check_shape(self, (count,), "group_sizes")
+
+    @classmethod
+    def of(cls, factors: np.ndarray, survey: Survey) -> Self:
+        scales = 127 / np.maximum(np.abs(survey.points).max(axis=1, keepdims=True), 1e-6)
+        points = np.rint(survey.points * scales).astype(np.int8)
+        step = typical_step(survey.neighbors.cosines, len(points) - 1)
+        sizes = np.bincount(survey.leaders)[survey.leaders]
+        return cls(factors, survey.centre, points, sizes, step)
+
+    def repeated_by(self, sketches: np.ndarray) -> np.ndarray:
+        """Which of these sketches are repeat shots of a training row."""
+        points, total = unit(unit(sketches.copy()) - self.centre), len(self.points)
+
+        def compare(part: slice) -> np.ndarray:
+            return points @ unit(self.points[part].astype(np.float32)).T
+
+        table = np.hstack(map_blocks(compare, total, _BLOCK_ROWS))
+        positions, cosines = nearest(table, min(MOST_NEIGHBORS, total))
+        shots = self.group_sizes[positions[:, 0]]
+        return stands_out(cosines, total, shots, self.step) & sketches.any(axis=1)
