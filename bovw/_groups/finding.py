@@ -81,10 +81,10 @@ class RepeatWatch:
         """Which rows repeat a training row, or None if that is not known."""
         return np.concatenate(self._seen) if self._seen else None
 
-    def groups(
-        self, stated: ArrayLike | None = None, *, labels: ArrayLike | None = None
-    ) -> np.ndarray:
-        """As `find_groups`, for all the rows that were added."""
+    def groups(self, labels: np.ndarray, stated: ArrayLike | None = None) -> np.ndarray:
+        """As `find_groups`, for all the rows that were added. Without any, only `stated` counts."""
+        if not self._sketches:
+            return join_groups(np.arange(len(labels)), stated)
         return join_groups(link_sketches(np.concatenate(self._sketches), labels)[0], stated)
 
 

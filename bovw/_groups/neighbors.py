@@ -64,7 +64,9 @@ def _cells(points: np.ndarray, count: int) -> list[tuple[np.ndarray, np.ndarray]
         homes = _nearest_cells(points, centres, 1).ravel()
         centres = unit(sparse.csr_matrix((np.ones_like(homes, "f4"), (homes, everything))) @ points)
     cells = _nearest_cells(points, centres, min(_PROBES, len(centres)))
-    pools = [(cell, np.flatnonzero(cells == cell) // cells.shape[1]) for cell in range(len(centres))]
+    pools = [
+        (cell, np.flatnonzero(cells == cell) // cells.shape[1]) for cell in range(len(centres))
+    ]
     return [
         (pool[cells[pool, 0] == cell], pool if len(pool) > count else everything)
         for cell, pool in pools

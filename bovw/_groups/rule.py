@@ -61,12 +61,12 @@ def stands_out(cosines: np.ndarray, total: int, shots: np.ndarray, typical: floa
     little, but calling a new image a leak misleads.
     """
     rank = _near_rank(total)
-    skipped = np.where(shots >= _RANK, shots, 0)
+    skipped = np.where((shots >= _RANK) & (shots + 2 * rank <= cosines.shape[1]), shots, 0)
     near = _at(cosines, skipped + rank)
     margin = _REACH * (near - _at(cosines, skipped + 2 * rank) + typical)
     if total < 2 * _RANK:  # too few to say how far unrelated rows reach
         margin = np.minimum(margin, _SMALL_SET_MARGIN)
-    bar = np.maximum(near, 0) + np.maximum(margin, _NEW_ROW_MARGIN)
+    bar = np.maximum(near, 0) + np.maximum(margin, np.where(skipped, _WIDE_MARGIN, _NEW_ROW_MARGIN))
     return _at(cosines, 1) > np.minimum(bar, closeness(_COPY))
 
 

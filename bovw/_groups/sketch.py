@@ -10,7 +10,7 @@ from bovw._runtime.threads import map_blocks
 WIDTH = 1024  # a cosine is then off by about 0.03
 
 _BLOCK_ROWS = 256
-_SAMPLE_ROWS = 1024
+_SAMPLE_ROWS = 2048
 _LEAST_VARIANCE = 0.05  # as a share of the mean, so that a column that hardly varies stays quiet
 
 
@@ -34,7 +34,9 @@ def sketch(rows: Any, factors: np.ndarray) -> np.ndarray:
         columns = np.arange(len(factors))
         folding = sparse.csr_matrix((factors, (columns, columns % WIDTH)))
         return (rows @ folding).astype(np.float32).toarray()
-    return np.concatenate(map_blocks(lambda part: _fold(rows[part], factors), len(rows), _BLOCK_ROWS))
+    return np.concatenate(
+        map_blocks(lambda part: _fold(rows[part], factors), len(rows), _BLOCK_ROWS)
+    )
 
 
 def unit(short: np.ndarray) -> np.ndarray:

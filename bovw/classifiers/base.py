@@ -20,7 +20,7 @@ from sklearn.utils.validation import (
 
 from bovw._checks import check_choice
 from bovw._errors import BovwError
-from bovw._groups import find_groups
+from bovw._groups import learn_groups
 from bovw._saved import Saved, check_shape
 from bovw.classifiers.calibration import (
     cautious_temperature,
@@ -41,7 +41,7 @@ _CAUTIOUS_ROWS = 2000
 
 # What every classifier saves. The optional ones are absent where they do not apply.
 LEARNED = ("classes_", "temperature_", "n_features_in_")
-OPTIONAL = ("held_out_", "operating_point_", "empty_proba_", "row_length_")
+OPTIONAL = ("held_out_", "operating_point_", "empty_proba_", "row_length_", "fingerprints_")
 
 
 class MatchingScoreMixin(ClassifierMixin):
@@ -104,6 +104,8 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
         """Raise ValueError unless the learned arrays fit together."""
         classes = (len(self.classes_),)
         check_shape(self, classes, "classes_")
+        if hasattr(self, "fingerprints_"):
+            check_shape(self.fingerprints_, (self.n_features_in_,), "factors")
         if hasattr(self, "empty_proba_"):
             check_shape(self, classes, "empty_proba_")
         if hasattr(self, "operating_point_"):
@@ -139,6 +141,21 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
             vars(self).pop(name, None)
         self.classes_, self.temperature_ = classes, 1.0
         return rows, labels
+
+    def _group_rows(
+        self,
+        rows: Rows,
+        labels: np.ndarray,
+        stated: ArrayLike | None,
+        weights: np.ndarray | float = 1.0,
+    ) -> Grouping:
+        """Put repeat shots together, and the rows of each `stated` group."""
+        groups, fingerprints = learn_groups(rows, stated, labels=labels)
+        if fingerprints and self._calibrates:
+            self.fingerprints_ = fingerprints
+        columns = rows[:, :: rows.shape[1] // 256 + 1]
+        keys = columns @ np.cos(np.arange(columns.shape[1]))
+        return Grouping.of(groups, labels, ~is_empty(rows) & (weights > 0), keys)
 
     def _query_rows(self, X: ArrayLike) -> Rows:
         check_is_fitted(self)
@@ -177,15 +194,6 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def group_rows(
-    rows: Rows, labels: np.ndarray, stated: ArrayLike | None, weights: np.ndarray | float = 1.0
-) -> Grouping:
-    """Put repeat shots together, and the rows of each `stated` group."""
-    columns = rows[:, :: rows.shape[1] // 256 + 1]
-    keys = columns @ np.cos(np.arange(columns.shape[1]))
-    return Grouping.of(find_groups(rows, stated), labels, ~is_empty(rows) & (weights > 0), keys)
 
 
 def check_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from bovw._errors import BovwError
 from bovw._saved import Saved, check_shape
-from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, balanced, check_weights, group_rows
+from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, balanced, check_weights
 from bovw.classifiers.folds import Grouping
 from bovw.classifiers.rows import Rows, check_counts, class_sums, project
 
@@ -52,6 +52,8 @@ class NaiveBayes(Classifier, MultinomialNB):
         1 without calibration.
     held_out_ : HeldOut
         With calibration: the answers for the training rows, each from a model without its group.
+    fingerprints_ : Fingerprints
+        With calibration: a sketch of each training row, by which `evaluate` knows repeat shots.
     operating_point_ : OperatingPoint
         With a target: the decision that meets it, and its price.
     n_features_in_ : int
@@ -116,7 +118,9 @@ class NaiveBayes(Classifier, MultinomialNB):
         self.feature_log_prob_ = self._word_log_probabilities(self.feature_count_)
         self.class_log_prior_ = self._log_priors()
         if self._calibrates:
-            self._learn_from_held_out(rows, group_rows(rows, labels, groups, weights), weights)
+            self._learn_from_held_out(
+                rows, self._group_rows(rows, labels, groups, weights), weights
+            )
         return self
 
     def _word_log_probabilities(self, counts: np.ndarray) -> np.ndarray:

@@ -8,12 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import BovwError
-from bovw._groups import find_groups, join_groups
-from bovw._groups.sketch import sketch
+from bovw._groups import RepeatWatch
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw._structure import steps
@@ -75,23 +73,24 @@ def evaluate(
     groups = None if groups is None else one_each("groups", groups, len(images))
     if not skip_unreadable:
         check_files(images)
-    answers, sketches = _answers(model, images, skip_unreadable, "Evaluating" if verbose else None)
+    watch = RepeatWatch(getattr(steps(model)[-1], "fingerprints_", None))
+    answers = _answers(model, images, watch, skip_unreadable, "Evaluating" if verbose else None)
     skipped = [answer.error for answer in answers if answer.error]
     if not (kept := [place for place, answer in enumerate(answers) if not answer.error]):
         raise BovwError(f"None of the images can be read. The first: {skipped[0]}")
     images, labels, answers = ([each[n] for n in kept] for each in (images, labels, answers))
     known, tables = model.classes_.tolist(), [answer.probabilities for answer in answers]
     places = {label: place for place, label in enumerate(dict.fromkeys([*known, *labels]))}
-    found = np.arange(len(kept)) if sketches is None else find_groups(sketches)
+    truth = np.array([places[label] for label in labels])
     result = Evaluation(
         images,
         classes=list(places),
-        truth=np.array([places[label] for label in labels]),
+        truth=truth,
         answers=np.array([places[answer.label] for answer in answers]),
         probabilities=None if tables[0] is None else np.array(tables),
         statuses=np.array([answer.status for answer in answers]),
-        groups=join_groups(found, None if groups is None else groups[kept]),
-        seen_in_training=_seen(model, images, sketches, training_hashes),
+        groups=watch.groups(truth, None if groups is None else groups[kept]),
+        seen_in_training=_seen(images, watch.seen_in_training(), training_hashes),
         unseen_labels=dict(Counter(label for label in labels if places[label] >= len(known))),
         skipped=skipped,
         operating_point=getattr(steps(model)[-1], "operating_point_", None),
@@ -129,27 +128,30 @@ def caveats(result: Evaluation) -> list[str]:
 
 
 def _answers(
-    model: Any, images: Sequence[Any], skip_unreadable: bool, caption: str | None
-) -> tuple[list[Prediction], np.ndarray | None]:
-    """The predictions, and a sketch of each readable image's row if the model makes rows."""
-    sketches = []
+    model: Any,
+    images: Sequence[Any],
+    watch: RepeatWatch,
+    skip_unreadable: bool,
+    caption: str | None,
+) -> list[Prediction]:
+    """The predictions. `watch` is shown each readable image's row, if the model makes rows."""
 
     def stream() -> Iterator[Prediction]:
         for predictions, rows in predict_batches(model, images, skip_unreadable):
             if len(getattr(rows, "shape", ())) == 2:
-                sketches.append(sketch(rows if sparse.issparse(rows) else np.asarray(rows)))
+                watch.add(rows)
             yield from predictions
 
-    answers = list(track(stream(), len(images), caption))
-    return answers, np.concatenate(sketches) if sketches else None
+    return list(track(stream(), len(images), caption))
 
 
 def _seen(
-    model: Any, images: Sequence[Any], sketches: np.ndarray | None, hashes: Collection[str] | None
+    images: Sequence[Any], repeats: np.ndarray | None, hashes: Collection[str] | None
 ) -> np.ndarray | None:
     if hashes is None:
-        return None
-    return np.isin(list(map_images(_hash_if_file, images)), list(hashes))
+        return repeats
+    same_files = np.isin(list(map_images(_hash_if_file, images)), list(hashes))
+    return same_files if repeats is None else same_files | repeats
 
 
 def _hash_if_file(image: Any) -> str:

@@ -21,6 +21,7 @@ TYPES = {
     "knn": "bovw.classifiers:KNN",
     "naive_bayes": "bovw.classifiers:NaiveBayes",
     "linear": "bovw.classifiers:LinearClassifier",
+    "fingerprints": "bovw._groups:Fingerprints",
     "held_out": "bovw.classifiers:HeldOut",
     "operating_point": "bovw.classifiers:OperatingPoint",
     "novelty": "bovw.features.novelty:Novelty",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from bovw.classifiers.base import group_rows
+from bovw import LinearClassifier
 from bovw.classifiers.calibration import fit_temperature
 
 
@@ -29,7 +29,7 @@ def test_useless_scores_give_nearly_even_odds():
 
 def test_copies_join_groups_but_empty_rows_do_not():
     rows = np.array([[1, 2], [2, 1], [1, 2], [5, 5], [0, 0], [0, 0], [7, 7]], float)
-    plan = group_rows(rows, np.array([0, 0, 0, 0, 0, 0, 1]), list("abccabd"))
+    plan = LinearClassifier()._group_rows(rows, np.array([0, 0, 0, 0, 0, 0, 1]), list("abccabd"))
     assert sorted(list(group) for batch in plan.batches(np.arange(7)) for group in batch) == [
         [0, 2, 3, 4],
         [1, 5],

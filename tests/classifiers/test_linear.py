@@ -6,7 +6,6 @@ from sklearn.svm import LinearSVC
 
 from bovw import BovwError
 from bovw.classifiers import LinearClassifier
-from bovw.classifiers.base import group_rows
 from bovw.classifiers.linear import classifier, iterative
 from bovw.classifiers.linear.problem import Problem
 from bovw.classifiers.linear.ridge import solve_gram, solve_primal
@@ -46,7 +45,7 @@ def test_held_out_scores_equal_refitting_without_each_group(form):
     X, y = blobs(45, 20)
     random = np.random.default_rng(1)
     groups, weights = random.integers(25, size=45), random.uniform(0.5, 2, 45)
-    problem = Problem(group_rows(X, y, groups), 3, weights)
+    problem = Problem(LinearClassifier()._group_rows(X, y, groups), 3, weights)
     if form == "gram":
         solution = solve_gram(X @ X.T, problem, 2.0)
     else:

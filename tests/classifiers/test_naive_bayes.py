@@ -5,7 +5,6 @@ from sklearn.naive_bayes import MultinomialNB
 
 from bovw import BovwError
 from bovw.classifiers import NaiveBayes
-from bovw.classifiers.base import group_rows
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(3, size=60)
@@ -24,7 +23,7 @@ def test_posteriors_are_those_of_multinomial_nb(options):
 def test_held_out_scores_are_those_of_refitting_without_each_fold():
     rows, labels, groups = X[np.argsort(Y)][:48], np.arange(48) // 16, np.arange(48) // 4
     model = NaiveBayes(calibrate=True).fit(rows, labels, groups=groups)
-    folds, scores = group_rows(rows, labels, groups).folds(), np.empty((48, 3))
+    folds, scores = NaiveBayes()._group_rows(rows, labels, groups).folds(), np.empty((48, 3))
     for fold in range(4):
         rest = MultinomialNB().fit(rows[folds != fold], labels[folds != fold])
         scores[folds == fold] = rest.predict_joint_log_proba(rows[folds == fold])

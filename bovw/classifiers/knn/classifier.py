@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._checks import check_choice, check_count
 from bovw._saved import Saved, check_shape
-from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, group_rows
+from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier
 from bovw.classifiers.folds import Grouping, affordable_rows
 from bovw.classifiers.knn.context import Context, prior_cues
 from bovw.classifiers.knn.distances import METRICS
@@ -126,7 +126,7 @@ class KNN(Classifier):
         self.n_neighbors_ = 1 if choose else int(self.n_neighbors)
         self.stretch_ = np.ones(len(self.labels_), np.float32)
         if self.local_scaling or choose or self._calibrates:
-            grouping = group_rows(rows, self.labels_, groups)
+            grouping = self._group_rows(rows, self.labels_, groups)
             if self.local_scaling:
                 self.stretch_ = hub_stretch(rows, self.lengths_, METRICS[self.metric], grouping)
             if choose or self._calibrates:

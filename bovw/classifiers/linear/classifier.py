@@ -13,7 +13,7 @@ from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw._runtime.threads import serial_libraries
 from bovw._saved import Saved, check_shape
-from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, balanced, check_weights, group_rows
+from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, balanced, check_weights
 from bovw.classifiers.linear.gram import gram_matrix
 from bovw.classifiers.linear.iterative import solve_iterative
 from bovw.classifiers.linear.problem import Problem, Solution
@@ -58,6 +58,8 @@ class LinearClassifier(Classifier):
         1 without calibration.
     held_out_ : HeldOut
         With calibration: the answers for the training rows, each from a model without its group.
+    fingerprints_ : Fingerprints
+        With calibration: a sketch of each training row, by which `evaluate` knows repeat shots.
     operating_point_ : OperatingPoint
         With a target: the decision that meets it, and its price.
     n_features_in_ : int
@@ -116,7 +118,7 @@ class LinearClassifier(Classifier):
         given = check_weights(sample_weight, len(labels))
         weights, grouping = (
             self._row_weights(labels, given),
-            group_rows(rows, labels, groups, given),
+            self._group_rows(rows, labels, groups, given),
         )
         positive = np.maximum(weights, _LEAST_WEIGHT * weights.max())
         problem = Problem(grouping, len(self.classes_), positive, hinge)
