@@ -174,3 +174,17 @@ def test_a_bad_grid_never_reaches_a_kernel(kind, name, value):
 def test_mistakes_are_named(name, value):
     with pytest.raises(BovwError, match=name):
         DenseSIFT(**{name: value}).transform([noise(30, 30)])
+
+
+@pytest.mark.parametrize("kind", [DenseSIFT, DensePatches])
+@pytest.mark.parametrize("name", ["step", "patch_size", "min_size"])
+@pytest.mark.parametrize("value", [100_000, 10**30])
+def test_absurd_sizes_are_refused(kind, name, value):
+    with pytest.raises(BovwError, match=name):
+        kind(**{name: value}).transform([np.eye(32)])
+
+
+def test_the_working_size_may_be_an_area():
+    extractor = DenseSIFT(16, 16, [1], min_size=128, max_side=None, max_pixels=2**16)
+    assert len(extractor.describe(np.zeros((256, 4096), np.uint8))) == 4 * 64
+    assert len(extractor.describe(np.zeros((32, 32), np.uint8))) == 8 * 8

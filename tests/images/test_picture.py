@@ -13,7 +13,7 @@ import tifffile
 from PIL import Image, ImageFile, ImageOps
 
 from bovw import UnreadableImageError, read_image
-from bovw.images import load_picture
+from bovw.images import check_files, content_hash, load_picture
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), dtype=np.uint8)
 SMOOTH = cv2.resize(NOISE[:3, :4], (64, 48), interpolation=cv2.INTER_LINEAR)
@@ -297,3 +297,46 @@ def test_rare_decoders_are_not_imported_for_a_jpeg(tmp_path):
     command = [sys.executable, "-c", code, write(tmp_path / "a.jpg", NOISE)]
     modules = subprocess.check_output(command, text=True).split()
     assert not {"pillow_heif", "tifffile", "chardet", "scipy"}.intersection(modules)
+
+
+def test_a_pillow_image_is_not_read_again_by_name(tmp_path):
+    path = write(tmp_path / "a.png", NOISE)
+    with Image.open(path) as opened, Image.open(path) as loaded:
+        loaded.load()
+        if sys.platform != "win32":  # which cannot replace an open file
+            write(tmp_path / "b.png", ~NOISE).replace(path)
+        assert np.array_equal(read_image(opened), NOISE)
+        assert np.array_equal(read_image(loaded), NOISE)
+
+
+def test_a_pillow_image_that_was_turned_by_hand_is_not_turned_again(tmp_path):
+    path = write(tmp_path / "a.jpg", NOISE, exif=exif(6))
+    with Image.open(path) as image:
+        assert np.array_equal(read_image(image.rotate(-90, expand=True)), read_image(path))
+
+
+def test_heic_without_its_package(tmp_path, monkeypatch):
+    path = write(tmp_path / "a.heic", SMOOTH)
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(UnreadableImageError, match="pip install pillow-heif"):
+        read_image(path)
+
+
+def test_a_git_lfs_pointer(tmp_path):
+    (tmp_path / "a.jpg").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\n")
+    with pytest.raises(UnreadableImageError, match="git lfs pull"):
+        read_image(tmp_path / "a.jpg")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("read", [read_image, content_hash, lambda path: check_files([path])])
+def test_a_named_pipe_is_refused_at_once(tmp_path, read):
+    os.mkfifo(tmp_path / "a.jpg")
+    with pytest.raises(UnreadableImageError, match=r"a\.jpg: this is a pipe"):
+        read(tmp_path / "a.jpg")
+
+
+def test_a_limit_on_area_spares_a_strip():
+    strip = np.zeros((256, 4096), np.uint8)
+    assert load_picture(strip, max_pixels=2**16).pixels.shape == (64, 1024)
+    assert load_picture(strip, 512, 2**16).pixels.shape == (32, 512)

@@ -33,7 +33,7 @@ def _parts(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     while marker and data[marker.start() + 1] != _END:
         start = marker.start()
         stop = start + 2 + int.from_bytes(data[start + 2 : start + 4])
-        if stop > len(data):
+        if not start + 4 <= stop <= len(data):
             return
         marker = _MARKER.search(data, stop)
         yield data[start:stop], data[stop : marker.start() if marker else None].rstrip(b"\xff")

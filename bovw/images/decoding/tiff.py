@@ -90,7 +90,9 @@ def _interpret(tiff: Any, page: Any, samples: np.ndarray) -> Frame:
     space, bits = page.photometric, page.bitspersample
     if space == PHOTOMETRIC.PALETTE and page.colormap is not None:
         return _from_palette(samples, page.colormap)
-    is_rgb_already = space == PHOTOMETRIC.YCBCR and page.compression in _JPEGS and page.is_contig
+    is_rgb_already = (
+        space == PHOTOMETRIC.YCBCR and page.compression in _JPEGS and page.axes == "YXS"
+    )
     if space in _COLOUR_SPACES and not is_rgb_already:
         return _from_colour_space(samples, _COLOUR_SPACES[space])
     frame = Frame(samples, _alpha(tiff, page))

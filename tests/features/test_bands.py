@@ -1,0 +1,55 @@
+import cv2
+import numpy as np
+import pytest
+
+from bovw import SIFT, Augmented, DensePatches, DenseSIFT, make_model, read_image
+from bovw.features.symmetry import symmetries
+from bovw.images.operations import OPERATIONS
+from bovw.images.views import View
+
+
+def scenes(count, seed):
+    """Six bands that show one scene. The fifth also has faint stripes, fine or coarse."""
+    rng, labels = np.random.default_rng(seed), np.arange(count) % 2
+    images = []
+    for label in labels:
+        scene = cv2.resize(rng.normal(2000, 400, (8, 8)), (48, 48), interpolation=cv2.INTER_CUBIC)
+        bands = scene[..., None] * np.linspace(0.5, 1, 6) + rng.normal(0, 20, (48, 48, 6))
+        bands[..., 4] += 100 * np.sin(np.arange(48) * (0.5 + label / 2) + 6 * rng.random())
+        images.append(bands.astype(np.uint16))
+    return images, labels
+
+
+@pytest.mark.parametrize("preset", ["dense", "fast", "accurate"])
+def test_classes_that_differ_in_one_of_six_bands(preset):
+    model = make_model(preset).fit(*scenes(12, seed=0))
+    assert model.score(*scenes(10, seed=1)) == 1
+
+
+@pytest.mark.parametrize("extractor", [DenseSIFT(16, 16, [1], color=1), DensePatches(16, 16, [1])])
+def test_a_symmetry_only_reorders_a_descriptor(extractor):
+    image = read_image(scenes(1, seed=0)[0][0])[:16, :16]
+    descriptors = extractor.describe(image).descriptors
+    assert len(descriptors) == 7  # the mean, and each band
+    for view in symmetries(mirror=True, rotate=True):
+        order = extractor.permutation(view, descriptors.shape[1])
+        turned = extractor.describe(view.turn(image)).descriptors
+        np.testing.assert_allclose(descriptors[:, order], turned, atol=2e-3)
+
+
+def test_bands_without_keypoints():
+    assert SIFT().describe(np.zeros((40, 40, 6), np.uint8)).descriptors.shape == (0, 128 + 3 + 2)
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_an_operation_treats_all_bands_alike(name):
+    image, chain = read_image(scenes(1, seed=0)[0][0]), (OPERATIONS[name],)
+    each = [read_image(View(image[..., band], chain)) for band in range(6)]
+    assert np.array_equal(read_image(View(image, chain)), np.dstack(each))
+
+
+def test_views_go_through_the_range_of_their_originals():
+    frames = [np.uint16([[5000, 5000 + 100 * n]]) for n in (1, 2, 3, 4)]
+    model = Augmented(make_model("pixels"), "flip").fit(frames, list("aabb"))
+    assert model.estimator_["encode"].intensity_.ranges == ((5000, 5400),)
+    assert model.predict(frames[::3]).tolist() == ["a", "b"]
