@@ -8,7 +8,7 @@ from typing import Any
 
 from bovw._errors import BovwError
 from bovw._saved import Saved
-from bovw.storage import foreign, registry, shapes
+from bovw.storage import foreign, registry
 from bovw.storage.table import TYPES
 
 FORMAT_VERSION = 2
@@ -68,8 +68,6 @@ def build(name: str, parameters: Fields, learned: Fields, version: int) -> Any:
         vars(built).update(learned)
         if check := getattr(cls, "check_saved", foreign.CHECKS.get(name)):
             check(built)
-        elif not hasattr(cls, "saved"):
-            shapes.check_shapes(name, built)
     return built
 
 
@@ -85,8 +83,7 @@ def _class_named(name: str) -> Any:
 
 def _declaration(name: str, cls: type, attributes: Iterable[str]) -> Saved:
     """What to keep of an object that has these `attributes`."""
-    older = Saved(tuple(shapes.LEARNED.get(name, "").split()))
-    saved = foreign.DECLARATIONS.get(name) or getattr(cls, "saved", older)
+    saved = foreign.DECLARATIONS.get(name) or getattr(cls, "saved", Saved())
     if saved.parameters is None:
         saved = replace(saved, parameters=tuple(inspect.signature(cls).parameters))
     if saved.learned:

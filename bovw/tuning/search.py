@@ -12,6 +12,7 @@ from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.pipeline import Pipeline
+from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from bovw._checks import check_range
@@ -123,7 +124,8 @@ class PipelineSearchCV(GridSearchCV):
         self
         """
         check_range("memory_budget", self.memory_budget, 0)
-        cv = self._grouped_folds(X, y, params.get("groups"))
+        X, y, groups = indexable(X, y, params.get("groups"))
+        cv = self._grouped_folds(X, y, groups)
         with _replacing(self, cv=cv):
             if type(self.estimator) is Pipeline:
                 return self._fit_sharing(X, y, params)

@@ -13,12 +13,11 @@ from sklearn.pipeline import Pipeline
 
 from bovw._errors import BovwError
 from bovw._groups import join_groups
-from bovw._structure import set_everywhere
+from bovw._structure import group_keywords, set_everywhere
 from bovw.evaluation import Evaluation, evaluate, group_copies, split_images
 from bovw.images import as_images
 from bovw.tuning.choices import built_in_choices
 from bovw.tuning.search import PipelineSearchCV
-from bovw.tuning.sharing import group_parameters
 
 _FAILED = -1e9  # a score that makes the mean of any number of folds negative
 
@@ -170,7 +169,7 @@ def _balanced_accuracy(model: Any, images: Any, labels: list[Any]) -> float:
 def _trained(model: Pipeline, images: Any, labels: Any, groups: Any, verbose: bool) -> Pipeline:
     model = clone(model)
     set_everywhere(model, "verbose", verbose)
-    model.fit(images, labels, **group_parameters(model, groups))
+    model.fit(images, labels, **group_keywords(model, groups))
     set_everywhere(model, "verbose", False)
     return model
 

@@ -13,12 +13,11 @@ import cloudpickle
 import joblib
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import has_fit_parameter
 
 from bovw._errors import UnreadableImageError
 from bovw._runtime.progress import track
 from bovw._runtime.threads import runs_locally
-from bovw._structure import members, readers
+from bovw._structure import group_keywords, readers
 from bovw.features import Extractor, ImageTransformer
 from bovw.images import ImageCache, as_images
 from bovw.tuning.stages import Candidate, SharedFit, Stage
@@ -34,20 +33,22 @@ class StopSearch(BaseException):
 def plan(models: Sequence[Pipeline]) -> dict[int, Candidate]:
     """Each model's candidate under its position, in an order that keeps branches together."""
     paths = [(*map(_key, _transformers(model)), number) for number, model in enumerate(models)]
+    extractors = list(map(_costly_extractors, models))
     following: dict[tuple, dict[Hashable, int]] = defaultdict(dict)
     for number, path in enumerate(paths):
         for depth, key in enumerate(path):
             following[path[:depth]].setdefault(key, number)
 
-    def candidate(path: tuple) -> Candidate:
+    def candidate(number: int) -> Candidate:
+        path = paths[number]
         forks = [len(following[path[:depth]]) > 1 for depth in range(1, len(path))]
-        return Candidate(list(path[:-1]), forks)
+        return Candidate(list(path[:-1]), forks, extractors[number])
 
     def place(number: int) -> list[Any]:
         firsts = [following[paths[number][:depth]][key] for depth, key in enumerate(paths[number])]
-        return [_costly_extractors(models[number]), *firsts]
+        return [extractors[number], *firsts]
 
-    return {number: candidate(paths[number]) for number in sorted(range(len(paths)), key=place)}
+    return {number: candidate(number) for number in sorted(range(len(paths)), key=place)}
 
 
 def _transformers(model: Pipeline) -> list[tuple[str, Any]]:
@@ -123,11 +124,11 @@ class SharedWork:
             X = [self._positions.get(_identity(image), [image]) for image in as_images(X)]
         return _digest((X, others))
 
-    def cached(self, model: Pipeline, X: Any) -> Any:
+    def cached(self, model: Pipeline, X: Any, candidate: Candidate | None) -> Any:
         """`X`, with stand-ins for the search's images. A new extractor gets the whole budget."""
         if not (self._images and reads_images(model) and runs_locally()):
             return X
-        key = _costly_extractors(model)
+        key = candidate.extractors if candidate else _costly_extractors(model)
         with self._lock:
             if key not in self._stand_ins:
                 self._stand_ins = {key: ImageCache(self._max_bytes).wrap(self._images)}
@@ -173,7 +174,8 @@ def _from_shared_rows(name: str) -> Any:
         if self.work is None or self._shared_fit is None or is_routed:
             return whole(self, X, *args, **params)
         with _stopping_at_unreadable():
-            rows = self._shared_fit.transform(self.work.cached(self, X), self.work.name(self, X))
+            images = self.work.cached(self, X, self._candidate)
+            rows = self._shared_fit.transform(images, self.work.name(self, X))
             return whole(Pipeline(self.steps[-1:]), rows, *args, **params)
 
     return method
@@ -203,14 +205,15 @@ class SharingPipeline(Pipeline):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         work, memory = self.work, self.memory
         groups = params.pop(GROUPS_FOR_STEPS, None)
-        step_params = group_parameters(self, groups) | params
+        step_params = group_keywords(self, groups) | params
         if work is None or self._candidate is None:
-            return super().fit(work.cached(self, X) if work and not memory else X, y, **step_params)
+            X = work.cached(self, X, None) if work and not memory else X  # which would hash them
+            return super().fit(X, y, **step_params)
         fold = work.name(self, X, y, groups, params)
         with work.turn(self._candidate, fold) as shared_fit, _stopping_at_unreadable():
             self.memory = self._shared_fit = shared_fit
             try:
-                return super().fit(work.cached(self, X), y, **step_params)
+                return super().fit(work.cached(self, X, self._candidate), y, **step_params)
             finally:
                 self.memory = memory
 
@@ -221,14 +224,3 @@ class SharingPipeline(Pipeline):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"work": None, "_candidate": None, "_shared_fit": None}
-
-
-def group_parameters(model: Pipeline, groups: Any) -> dict[str, Any]:
-    """The fit parameters that hand `groups` to each step of `model` that takes them."""
-    found = {}
-    for name, step in members(model) if groups is not None else ():
-        if isinstance(step, Pipeline):
-            found |= {f"{name}__{key}": groups for key in group_parameters(step, groups)}
-        elif hasattr(step, "fit") and has_fit_parameter(step, "groups"):
-            found[f"{name}__groups"] = groups
-    return found

@@ -21,6 +21,7 @@ class Candidate:
 
     keys: list[Hashable]  # one for each transformer, equal where its fit can be shared
     forks: list[bool]  # whether that transformer's rows go on to more than one next step
+    extractors: str  # equal where costly descriptors can be shared
     errors: list[str] = field(default_factory=list)  # of its fits that failed
     # What sharing spared it, over all folds.
     fit_seconds: float = 0.0
@@ -47,6 +48,8 @@ class SharedFit:
     `branch` holds the stages that the last candidate left on this fold, and is changed in place.
     Rows of more than `max_bytes` wait in a temporary file.
     """
+
+    location = None  # as of a `joblib.Memory`: the pipeline then makes no further clones of steps
 
     def __init__(self, candidate: Candidate, branch: list[Stage], max_bytes: float) -> None:
         self._candidate, self._branch, self._max_bytes = candidate, branch, max_bytes

@@ -180,6 +180,26 @@ def test_an_outer_search_keeps_each_fit_on_its_worker(client, tiny_root):
     assert scores.tolist() == [1, 1]
 
 
+def test_a_pipeline_search_stays_here_and_sends_its_images_to_the_workers(
+    client, photos, monkeypatch
+):
+    def scores():
+        search = bovw.PipelineSearchCV(bovw.make_model("pixels"), grid, 2, "neg_log_loss")
+        return search.fit(*photos).cv_results_["mean_test_score"]
+
+    def counted(*args, real=bovw.Pixels.fit_transform):
+        fits.append(1)
+        return real(*args)
+
+    grid, fits = {"classify__n_neighbors": [1, 3]}, []
+    expected = scores()
+    forbid_files(monkeypatch)
+    monkeypatch.setattr(bovw.Pixels, "fit_transform", counted)
+    with on(client):
+        assert_array_equal(scores(), expected)
+    assert len(fits) == 2 + 1
+
+
 def test_relative_paths_leave_a_workers_own_folder_alone(client, photos):
     def read(path):
         return bovw.read_image(path).shape, Path.cwd()
