@@ -15,10 +15,12 @@ Grid = dict[str, list[str]]
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(\[]*[)\]])")
 
 
-def train_options(choice: Choice) -> list[str]:
+def train_options(choice: Choice, seed: int, channels: str | None) -> list[str]:
     """The options that make `bovw train` build this model."""
     settings = [word for setting in choice.settings for word in ("--set", setting)]
-    return ["--preset", choice.preset, "--classifier", choice.classifier, *settings]
+    options = ["--preset", choice.preset, "--classifier", choice.classifier, *settings]
+    options += ["--channels", channels] if channels else []
+    return options + (["--seed", str(seed)] if seed else [])
 
 
 def choices(presets: Sequence[str], grid: Sequence[str], seed: int) -> list[Choice]:

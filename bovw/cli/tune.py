@@ -38,6 +38,7 @@ def command(
     output: options.Output,
     presets: Presets = None,
     grid: Grid = None,
+    channels: options.Channels = None,
     folds: Folds = 3,
     test_size: TestSize = 0.2,
     top: Top = 15,
@@ -52,10 +53,12 @@ def command(
     """Choose a preset and its parameters by cross-validation, and train the winner."""
     from bovw import save
     from bovw.cli import grids, work
-    from bovw.cli.settings import check_parameters
+    from bovw.cli.settings import check_parameters, parse_channels
     from bovw.tuning import tune
 
     choices = grids.choices(presets or [], grid or [], seed)
+    for choice in choices if channels else ():
+        choice.model["encode"].set_params(channels=parse_channels(channels))
     with work.workers(jobs, scheduler):
         dataset = work.training_set(
             data, output, force=force, skip_unreadable=skip_unreadable, quiet=quiet
@@ -82,7 +85,7 @@ def command(
         "groups": len(set(result.groups)),
         "folds": result.n_folds,
         "candidates": [_candidate(score, choices[score.position]) for score in result.scores],
-        "train_options": grids.train_options(winner) + ["--seed", str(seed)] * bool(seed),
+        "train_options": grids.train_options(winner, seed, channels),
         "test": test | {name: getattr(result.test, name) for name in _TEST_SCORES},
     }
     if format == "json":

@@ -30,13 +30,14 @@ def run(capsys, tiny_root, tmp_path, monkeypatch):
 
 def test_the_winner_is_saved_as_train_would_build_it(run, demo_test):
     arguments = "--grid", "classifier=knn,nb", "--grid", "metric=l1,chi2", "--seed", "3"
-    status, out, _ = run(*SMALL, *arguments, "--format", "json")
+    status, out, _ = run(*SMALL, *arguments, "--channels", "1", "--format", "json")
     report = json.loads(out)
     means = [row["mean"] for row in report["candidates"]]
     assert (status, len(means), means) == (0, 6, sorted(means, reverse=True))
     assert set(report["candidates"][0]["settings"]) <= set(report["train_options"])
     assert run(*report["train_options"], command="train", output="again.bovw")[0] == 0
     tuned, trained = (bovw.load(name) for name in ("best.bovw", "again.bovw"))
+    assert list(tuned["encode"].channels) == [1]
     images = demo_test[0][::4]
     np.testing.assert_array_equal(tuned.predict_proba(images), trained.predict_proba(images))
 
@@ -59,6 +60,15 @@ def test_the_test_part_and_its_copies_are_kept_from_the_search_and_scored_once(r
     assert "16 groups" in err
     assert "and 1 more" in out
     assert "on 8 images set aside" in out
+
+
+def test_stated_groups_are_held_out_together(run):
+    for path in sorted(Path("photos").glob("*/*.png")):
+        path.rename(path.with_stem(f"{path.parent.name}{int(path.stem[-1]) // 2}-{path.stem}"))
+    status, out, _ = run("--preset", "pixels", "--group-pattern", r"^(\w+)-", "--format", "json")
+    report = json.loads(out)
+    assert (status, report["groups"]) == (0, 8)
+    assert (report["test"]["images"], report["test"]["groups"]) == (4, 2)
 
 
 def test_tiny_classes_are_learned_but_not_tested(run, demo_root):
