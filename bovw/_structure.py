@@ -68,7 +68,10 @@ def augmentation(model: Any) -> Augmented | None:
 
 
 def choices(step: Any) -> dict[str, Any]:
-    """What a fitted estimator chose for each parameter that was left at "auto"."""
+    """What a fitted estimator chose for each parameter left at "auto", or a union for its parts."""
+    if isinstance(step, EncoderUnion) and hasattr(step, "weights_"):
+        names = [name for name, _ in members(step)]
+        return {"encoders": dict(zip(names, (step.weights_**2).tolist(), strict=True))}
     own = step.get_params(deep=False).items()
     left = [key for key, value in own if isinstance(value, str) and value == "auto"]
     chosen = {key: getattr(step, f"{key}_") for key in left if hasattr(step, f"{key}_")}

@@ -1,6 +1,7 @@
 """`bovw info`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,9 +12,11 @@ from bovw.cli.output import print_json, print_table
 
 File = Annotated[Path, Argument(metavar="FILE", help="A saved model, vocabulary or index.")]
 
+_UNSHOWN = ("estimator", "encoders", "steps", "transformer_list", "vocabulary", "n_jobs", "verbose")
+
 
 def command(file: File, format: options.Report = options.ReportFormat.table) -> None:
-    """Show what a saved file holds."""
+    """Show what a saved file holds, and what its data chose."""
     from bovw.storage import load, read_metadata, read_summary
 
     held, metadata = load(file), read_metadata(file)
@@ -36,11 +39,11 @@ def _contents(held: Any) -> dict[str, Any]:
     if isinstance(held, VocabularySet):
         return _vocabulary(held)
     facts: dict[str, Any] = {"steps": dict(_steps(held))}
-    encoders = [part for _, part in walk(held) if hasattr(part, "vocabulary_")]
-    if len(encoders) == 1:
+    if encoders := [part for _, part in walk(held) if hasattr(part, "vocabulary_")]:
         facts |= _vocabulary(encoders[0].vocabulary_)
     if hasattr(held, "classes_"):
         facts["classes"] = held.classes_.tolist()
+        facts |= _learned(held)
     if hasattr(held, "ids_"):
         facts["images"] = len(held.ids_)
     return facts
@@ -57,28 +60,40 @@ def _vocabulary(vocabulary: Any) -> dict[str, Any]:
 
 
 def _steps(held: Any) -> Iterator[tuple[str, str]]:
-    if hasattr(held, "steps"):
-        for name, step in held.steps:
-            yield from _step_lines(name, step)
-    elif hasattr(held, "estimator_"):
-        own = held.get_params(deep=False)
-        shown = ", ".join(f"{name}={value!r}" for name, value in own.items() if name != "estimator")
-        yield "wrapper", f"{type(held).__name__}({shown})"
-        yield from _steps(held.estimator_)
-    else:
-        yield "estimator", _spelled(held)
+    """A line for each estimator. A union's members get their own, or one would fill the screen."""
+    from bovw._structure import augmentation, members, walk
+
+    if wrapper := augmentation(held):
+        yield "wrapper", _outline(wrapper)
+        held = members(wrapper)[0][1]
+    for path, part in walk(held):
+        if path or not members(part):
+            yield ".".join(path) or "estimator", (_outline if members(part) else _spelled)(part)
 
 
-def _step_lines(name: str, step: Any) -> Iterator[tuple[str, str]]:
-    """A union gets a line for each member, since one line would fill the screen."""
-    if not hasattr(step, "encoders"):
-        yield name, _spelled(step)
-        return
-    own = step.get_params(deep=False)
-    hidden = ("encoders", "vocabulary", "n_jobs", "verbose")
-    shown = [f"{k}={v!r}" for k, v in own.items() if k not in hidden and v is not None]
-    yield name, f"{type(step).__name__}({', '.join(shown)})"
-    yield from ((f"{name}.{key}", _spelled(member)) for key, member in step.encoders)
+def _outline(step: Any) -> str:
+    """Its class and its own parameters, without the estimators inside it."""
+    own = step.get_params(deep=False).items()
+    shown = [f"{key}={value!r}" for key, value in own if key not in _UNSHOWN and value is not None]
+    return f"{type(step).__name__}({', '.join(shown)})"
+
+
+def _learned(model: Any) -> dict[str, Any]:
+    """What the data decided, and how far the model can be trusted."""
+    from bovw import BovwError, evaluate_held_out
+    from bovw._structure import choices, steps, walk
+    from bovw.cli.scores import prices
+    from bovw.evaluation.predictions import knows_novelty
+
+    facts: dict[str, Any] = {"chosen": {}, "novelty": knows_novelty(model)}
+    for _, part in walk(model):
+        facts["chosen"] |= choices(part)
+    if intensity := getattr(steps(model)[0], "intensity_", None):
+        read = {"channels": intensity.channels, "intensity_ranges": intensity.ranges}
+        facts |= {name: value for name, value in read.items() if value}
+    with suppress(BovwError):
+        facts["held_out_balanced_accuracy"] = evaluate_held_out(model).balanced_accuracy
+    return facts | prices(steps(model)[-1])
 
 
 def _spelled(step: Any) -> str:
@@ -91,7 +106,21 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for name, value in facts.items():
         if name in ("steps", "settings", "metadata"):
             yield from ((key, f"{inner!s:.2000}") for key, inner in value.items())
-        elif isinstance(value, list):
-            yield name, f"{len(value)}: {', '.join(map(str, value))}"
+        elif name == "chosen":
+            yield from ((f"chosen {key}", _text(inner)) for key, inner in value.items())
+        elif name == "classes":
+            yield name, f"{len(value)}: {_text(value)}"
         else:
-            yield name.replace("_", " "), f"{value:,}" if isinstance(value, int) else value
+            yield name.replace("_", " "), _text(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_text(inner)}" for key, inner in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:.3g}"
+    return str(value)

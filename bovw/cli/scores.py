@@ -72,14 +72,15 @@ def estimate_facts(model: Any, result: "Evaluation | None") -> dict[str, Any]:
     facts = {key: scores.get(key) for key in _ESTIMATED}
     if held is not None:
         facts |= {"training_images": len(held.groups), "groups": int(held.groups.max()) + 1}
-    return facts | _prices(classifier)
+    return facts | prices(classifier)
 
 
-def _prices(classifier: Any) -> dict[str, Any]:
+def prices(classifier: Any) -> dict[str, Any]:
+    """Each target of the classifier, with what it cost on the held-out images."""
     point, classes = getattr(classifier, "operating_point_", None), classifier.classes_.tolist()
-    prices: dict[str, Any] = {}
+    facts: dict[str, Any] = {}
     if point and classifier.target_recall:
-        prices["target_recall"] = [
+        facts["target_recall"] = [
             {
                 "label": label,
                 "target": share,
@@ -90,8 +91,8 @@ def _prices(classifier: Any) -> dict[str, Any]:
         ]
     if point and classifier.max_error is not None:
         cost = {"answered": point.answered, "error": _number(point.error)}
-        prices["max_error"] = {"target": classifier.max_error} | cost
-    return prices
+        facts["max_error"] = {"target": classifier.max_error} | cost
+    return facts
 
 
 def _number(value: float) -> float | None:

@@ -36,6 +36,15 @@ class Robustness:
 
     Each accuracy is the mean over classes, so that a sample estimates the same figure as the whole
     set. `n_images` of the `n_available` images were scored.
+
+    Attributes
+    ----------
+    classes : list
+    clean : float
+        The accuracy on unchanged images. `clean_per_class` has it for each of `classes`.
+    severities : list of int
+    curves : dict
+        A `Curve` for each kind of change.
     """
 
     classes: list[Any]
@@ -81,6 +90,10 @@ def measure_robustness(
 
     Parameters
     ----------
+    model : a fitted model that takes images
+    X : sequence of images
+    y : array of shape (n_images,)
+        Their labels.
     changes : names or None
         Of "viewpoint", "rotation", "scale", "illumination", "deformation", "occlusion" and
         "clutter". None means all, which takes 29 predictions an image.
@@ -91,6 +104,19 @@ def measure_robustness(
         Fixes the sample and every distortion, so that models can be compared.
     verbose : bool
         Show a progress bar.
+
+    Returns
+    -------
+    Robustness
+
+    Examples
+    --------
+    >>> from bovw import make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels").fit([ramp, ramp.T], ["across", "down"])
+    >>> stress = measure_robustness(model, [ramp, ramp.T], ["across", "down"], "rotation")
+    >>> stress.clean, list(stress.curves)
+    (1.0, ['rotation'])
     """
     check_count("max_images", max_images, optional=True)
     names = _choose("changes", changes, DISTORTIONS)

@@ -128,6 +128,19 @@ def explain(
         For KNN, those that `fit` was given, in order, with None for any that is lost.
     n_neighbors : int
         How many of KNN's neighbours to list.
+
+    Returns
+    -------
+    Explanation
+
+    Examples
+    --------
+    >>> from bovw import make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels", "linear").fit([ramp, ramp.T], ["across", "down"])
+    >>> why = explain(model, ramp)
+    >>> why.label, bool(np.isclose(why.evidence.shares.sum() + why.bias, why.score))
+    ('across', True)
     """
     check_count("n_neighbors", n_neighbors)
     query = _Query(model, image)

@@ -32,6 +32,24 @@ def plot_decision_regions(
 
     Rows with more than two columns are first projected onto their two principal axes. The picture
     then shows how the classifier behaves, not the boundaries that it draws in the full space.
+
+    Parameters
+    ----------
+    classifier : a scikit-learn classifier
+        It is left as it is.
+    rows : array of shape (n_rows, n_columns)
+    labels : array of shape (n_rows,)
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> plot_decision_regions(KNN(1, "l2"), [[0, 0], [1, 1]], ["a", "b"]).get_title()
+    'k = 1, l2'
     """
     points, y = check_X_y(rows, labels, dtype=float, ensure_min_features=2)
     ax = axes_or_new(ax, 5.5, 4.5)
@@ -78,6 +96,24 @@ def plot_templates(model: Any, *, ax: Axes | None = None) -> Axes:
     """Each class's weights in a linear model of `Pixels`, as the picture that they look for.
 
     Grey is a weight of 0. The weights are traced back through any scaling, PCA and whitening.
+
+    Parameters
+    ----------
+    model : a fitted pipeline from `Pixels` to a linear classifier
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from bovw import make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels", "linear").fit([ramp, ramp.T], ["across", "down"])
+    >>> len(plot_templates(model).images)
+    2
     """
     check_is_fitted(model)
     steps = _structure.steps(model)

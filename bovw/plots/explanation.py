@@ -37,6 +37,14 @@ def plot_explanation(explanation: Explanation, figure: Figure | None = None) -> 
     Returns
     -------
     Figure
+
+    Examples
+    --------
+    >>> from bovw import explain, make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels", "linear").fit([ramp, ramp.T], ["across", "down"])
+    >>> plot_explanation(explain(model, ramp)).get_suptitle().split()[0]
+    'across'
     """
     pictures: list[Callable[..., Axes]] = [_plot_image]
     pictures += [plot_evidence] * bool(len(explanation.evidence.shares))
@@ -79,7 +87,27 @@ def _layout(
 
 
 def plot_evidence(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
-    """The image in grey, tinted red where it speaks for the class and blue where against."""
+    """The image in grey, tinted red where it speaks for the class and blue where against.
+
+    Parameters
+    ----------
+    explanation : Explanation
+        From `explain`.
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from bovw import explain, make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels", "linear").fit([ramp, ramp.T], ["across", "down"])
+    >>> plot_evidence(explain(model, ramp)).get_title()
+    'Evidence: red for, blue against'
+    """
     ax = axes_or_new(ax, 5, 5)
     pixels, size = load_picture(explanation.image, SIDE)
     grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
@@ -111,7 +139,29 @@ def evidence_map(explanation: Explanation, shape: tuple[int, ...]) -> np.ndarray
 def plot_word_evidence(
     explanation: Explanation, n_words: int = 8, *, ax: Axes | None = None
 ) -> Axes:
-    """A row for each of the strongest words: some of its patches in the image, and its share."""
+    """A row for each of the strongest words: some of its patches in the image, and its share.
+
+    Parameters
+    ----------
+    explanation : Explanation
+        From `explain`.
+    n_words : int
+        About a quarter of them speak against the class.
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from bovw import explain, make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("fast").fit([ramp, ramp.T], ["across", "down"])
+    >>> plot_word_evidence(explain(model, ramp), 2).get_title()
+    'Strongest words'
+    """
     check_count("n_words", n_words)
     if not (words := explanation.top_words(n_words)):
         raise BovwError("No words bear on this score: the model uses pixels, or found no features.")

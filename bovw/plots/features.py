@@ -20,6 +20,27 @@ def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None =
 
     `model` is an extractor, or a fitted model, encoder or `Vocabulary`. With those, a patch has
     the colour of its word, as in `plot_histogram`.
+
+    Parameters
+    ----------
+    model : Extractor, Vocabulary, or a fitted model or encoder
+    image : a path, an array or a Pillow image
+    most : int
+        The number of patches that get a circle.
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from bovw import BagOfWords, DenseSIFT
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> encoder = BagOfWords(DenseSIFT(), n_words=2).fit([ramp, ramp.T])
+    >>> plot_keypoints(encoder, ramp, most=0).get_title().endswith("patches")
+    True
     """
     check_count("most", most, least=0)
     image = as_seen(model, image)
@@ -41,7 +62,28 @@ def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None =
 
 
 def plot_histogram(model: Any, image: Any, *, ax: Axes | None = None) -> Axes:
-    """How many of the image's patches are nearest to each word of a fitted `model`."""
+    """How many of the image's patches are nearest to each word of a fitted `model`.
+
+    Parameters
+    ----------
+    model : Vocabulary, or a fitted model or encoder
+        The words of a union are numbered through all its vocabularies.
+    image : a path, an array or a Pillow image
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from bovw import BagOfWords, DenseSIFT
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> encoder = BagOfWords(DenseSIFT(), n_words=2).fit([ramp, ramp.T])
+    >>> plot_histogram(encoder, ramp).get_title()
+    '1 of 2 words'
+    """
     _, words, n_words = _find_words(model, as_seen(model, image))
     ax = axes_or_new(ax, 7, 3)
     present, counts = np.unique(words, return_counts=True)

@@ -17,6 +17,26 @@ def plot_neighbors(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
     """KNN's neighbours, nearest first, each above the words that it shares most with the query.
 
     Pictures of them need `explain(..., training_images=...)`.
+
+    Parameters
+    ----------
+    explanation : Explanation
+        From `explain`.
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bovw import explain, make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels").fit([ramp, ramp.T], ["across", "down"])
+    >>> len(plot_neighbors(explain(model, ramp, training_images=[ramp, ramp.T])).images)
+    2
     """
     if not (neighbors := explanation.neighbors):
         raise BovwError(

@@ -60,6 +60,14 @@ def write_report(
     title : str
     force : bool
         Replace an existing file even if it is not such a report.
+
+    Examples
+    --------
+    >>> from bovw import KNN, evaluate_held_out
+    >>> from tempfile import TemporaryDirectory
+    >>> model = KNN(1, calibrate=True).fit([[9, 1], [8, 2], [1, 9], [2, 8]], list("aabb"))
+    >>> with TemporaryDirectory() as folder:
+    ...     write_report(Path(folder, "report.html"), evaluate_held_out(model), model)
     """
     page = _template().render(
         title=title,

@@ -21,6 +21,22 @@ def plot_robustness(results: Robustness | Mapping[str, Robustness], ax: Any = No
 
     With one `Axes` as `ax`, a single result gets a line for each kind of change. Otherwise each
     change has a panel, with a line for each result: in the axes given, or in a new figure.
+
+    Parameters
+    ----------
+    results : Robustness, or a dict of them by name
+    ax : Axes, a sequence of Axes, or None
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> turned = Curve(["10°", "20°"], [0.8, 0.6], [[0.8], [0.6]])
+    >>> result = Robustness(["a"], 0.9, [0.9], [1, 2], {"rotation": turned}, 10, 10)
+    >>> len(plot_robustness(result).axes)
+    1
     """
     if isinstance(ax, Axes) and isinstance(results, Robustness):
         _draw_together(ax, results)

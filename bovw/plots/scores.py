@@ -17,7 +17,26 @@ _MOST_NAMED = 120
 
 
 def plot_confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """A row for each true class, coloured by the share of its images that got each answer."""
+    """A row for each true class, coloured by the share of its images that got each answer.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate` or `evaluate_held_out`.
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from bovw import KNN, evaluate_held_out
+    >>> model = KNN(1, calibrate=True).fit([[9, 1], [8, 2], [1, 9], [2, 8]], list("aabb"))
+    >>> plot_confusion_matrix(evaluate_held_out(model)).get_ylabel()
+    'True class'
+    """
     counts, side = evaluation.confusion_matrix, len(evaluation.classes)
     inches = min(4 + 0.22 * side, 15)
     ax = axes_or_new(ax, inches + 1.3, inches)
@@ -43,7 +62,26 @@ def plot_confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> 
 
 
 def plot_calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Accuracy against confidence, with the number of images at each point."""
+    """Accuracy against confidence, with the number of images at each point.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate` or `evaluate_held_out`.
+    ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from bovw import KNN, evaluate_held_out
+    >>> model = KNN(1, calibrate=True).fit([[9, 1], [8, 2], [1, 9], [2, 8]], list("aabb"))
+    >>> plot_calibration(evaluate_held_out(model)).get_xlabel()
+    'Confidence'
+    """
     if not evaluation.reliability:
         raise BovwError("This model gives no probabilities, so it has no calibration to draw.")
     ax = axes_or_new(ax, 4.5, 4.5)

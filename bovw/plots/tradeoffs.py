@@ -19,11 +19,20 @@ def plot_misses(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     evaluation : Evaluation
+        From `evaluate` or `evaluate_held_out`.
     ax : Axes or None
+        Where to draw. None makes a new figure.
 
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> from bovw import KNN, evaluate_held_out
+    >>> model = KNN(1, calibrate=True).fit([[9, 1], [8, 2], [1, 9], [2, 8]], list("aabb"))
+    >>> plot_misses(evaluate_held_out(model)).get_title()
+    'AUROC 1.000'
     """
     if (area := evaluation.auroc) is None:
         raise BovwError("Misses and false alarms need probabilities, and images of two classes.")
@@ -44,11 +53,20 @@ def plot_errors(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     evaluation : Evaluation
+        From `evaluate` or `evaluate_held_out`.
     ax : Axes or None
+        Where to draw. None makes a new figure.
 
     Returns
     -------
     Axes
+
+    Examples
+    --------
+    >>> from bovw import KNN, evaluate_held_out
+    >>> model = KNN(1, calibrate=True).fit([[9, 1], [8, 2], [1, 9], [2, 8]], list("aabb"))
+    >>> plot_errors(evaluate_held_out(model)).get_xlabel()
+    'Share answered'
     """
     if (confidences := evaluation.confidences) is None:
         raise BovwError("This model gives no probabilities, so it cannot withhold answers.")

@@ -34,6 +34,19 @@ def plot_validation_curve(
     metric : str or None
         Which of several metrics. None means the one that `refit` names.
     ax : Axes or None
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from bovw import KNN
+    >>> search = GridSearchCV(KNN(), {"n_neighbors": [1, 2]}, cv=2)
+    >>> search = search.fit([[9, 1], [8, 2], [1, 9], [2, 8]], list("aabb"))
+    >>> plot_validation_curve(search, "n_neighbors").get_xlabel()
+    'n_neighbors'
     """
     results = getattr(search, "cv_results_", search)
     if not isinstance(results, dict):

@@ -41,7 +41,21 @@ def plot_words(
     words : int or list of int
         The words' numbers, or how many to show, from common ones to rare ones.
     n_patches : int
+        The length of a row.
     ax : Axes or None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from bovw import BagOfWords, DenseSIFT
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> encoder = BagOfWords(DenseSIFT(), n_words=2).fit([ramp, ramp.T])
+    >>> len(plot_words(encoder, [ramp, ramp.T]).get_yticks())
+    2
     """
     check_count("n_patches", n_patches)
     vocabularies, images = vocabularies_of(model), [as_seen(model, x) for x in as_images(images)]

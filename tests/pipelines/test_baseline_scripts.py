@@ -48,3 +48,11 @@ def test_robustness_compares_three_models(run, tiny, tmp_path):
     pixels, _, dense = table["clean"]
     assert dense > pixels
     assert "Occlusion" in (tmp_path / "curves.svg").read_text()
+
+
+def test_inspection_sends_a_failed_camera_to_a_person(tiny_root, capsys):
+    runpy.run_path(str(SCRIPTS / "inspection.py"))["inspect"](tiny_root)
+    printed = capsys.readouterr().out
+    assert "'lens cap on' is blank" in printed
+    assert "'static' is unfamiliar" in printed
+    assert int(re.search(r"Judged (\d+)", printed)[1]) >= 4
