@@ -9,7 +9,16 @@ from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 # Scale comes first: a child process starts its count of peak memory from its parent's.
-SECTIONS = ["scale", "scenes", "accuracy", "stages", "augmentation", "tuning", "retrieval"]
+SECTIONS = [
+    "scale",
+    "scenes",
+    "accuracy",
+    "stages",
+    "augmentation",
+    "tuning",
+    "retrieval",
+    "status",
+]
 
 
 def main() -> None:

@@ -24,11 +24,11 @@ PRESETS = ["accurate", "fast", "dense"]
 TRAINING, OWN, FOREIGN, BROKEN = 500, 300, 15, 10  # the most images that are drawn for each use
 
 
-def measure(data: Path, presets: list[str] = PRESETS) -> str:
+def measure(data: Path) -> str:
     """A Markdown table with a row for each preset and data set."""
     header = ["Preset", "Data", "AUROC", "AUROC, resized to match", "Own images `ok`"]
     header += ["Broken frames `ok`", "Their highest probability", "Cost of the status"]
-    return table(header, [_row(data, p, name) for p in presets for name in TECHNICAL + PHOTOS])
+    return table(header, [_row(data, p, name) for p in PRESETS for name in TECHNICAL + PHOTOS])
 
 
 def _row(data: Path, preset: str, name: str) -> list[object]:
@@ -78,11 +78,14 @@ def _cost(model: Any, paths: list[str]) -> float:
     """The processor time of the cues and their scoring, as a share of that of predicting."""
     encoders, seconds = [part for _, part in walk(model) if isinstance(part, Encoder)], 0.0
     for path in paths:
+        pictures: dict[Any, Any] = {}  # appearance is measured once for each working size
         for encoder in encoders:
             picture = render(path, Request(encoder.vocabulary_.extractor.size_limit))
             features = encoder._describe(path)
             patches, began = encoder._assign(features), process_time()
-            appearance(picture), image_cues(features, patches, encoder.vocabulary_)
+            if pictures.setdefault(picture.pixels.shape, picture) is picture:
+                appearance(picture)
+            image_cues(features, patches, encoder.vocabulary_)
             seconds += process_time() - began
     novelty, began = model["encode"].novelty_, process_time()
     novelty.score(np.zeros((len(paths), len(novelty.centre))))

@@ -17,7 +17,7 @@ from bovw.vocabulary import Vocabulary
 
 _LOOKS = len(TOLERANCES)
 _UNKNOWN_LOOKS = np.full(_LOOKS, np.nan)
-_MEASURED_PATCHES = 256
+_MEASURED_PATCHES = 160
 _LEAST_TRUST = 0.01
 
 

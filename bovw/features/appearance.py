@@ -7,7 +7,7 @@ from bovw.images.picture import Rendering
 
 # The change in each cue that means little, however alike the training images are.
 TOLERANCES = np.array([0.3, 0.15, 0.15, 0.15, 0.08, 0.08, 0.05])
-_SAMPLES = 2048
+_SAMPLES = 1536
 
 
 def appearance(picture: Rendering) -> np.ndarray:

@@ -19,7 +19,7 @@ from bovw.features.symmetry import ITSELF, Symmetry, move
 from bovw.images import checked_images
 from bovw.images.bands import is_multiband
 from bovw.images.geometry import SizeLimit
-from bovw.images.picture import Recipe, Request, render
+from bovw.images.picture import Recipe, Request, recall, render
 
 DESCRIPTOR_BUDGET = 2**30  # bytes of costly descriptors that are kept rather than computed again
 
@@ -178,7 +178,8 @@ class Extractor(ImageTransformer, ABC):
         found = (
             describe_bands(self.extract, pixels) if is_multiband(pixels) else self.extract(pixels)
         )
-        return replace(found.scaled_to(size), appearance=appearance(rendering))
+        looks = recall(image, (appearance, pixels.shape), lambda: appearance(rendering))
+        return replace(found.scaled_to(size), appearance=looks)
 
     def same_as(self, other: object) -> bool:
         """Whether `other` is of this type and has these parameters."""
