@@ -19,7 +19,7 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.harness import table, timed
 from benchmarks.peers import on_all_cores
-from bovw import ImageIndex
+from bovw import ImageIndex, read_image
 from bovw.datasets import find_images
 from bovw.retrieval.inverted import InvertedFile
 from bovw.retrieval.layout import starts_of
@@ -175,11 +175,29 @@ def building_table(index: ImageIndex, paths: list[str], ours: float, peer: float
     return table([f"Indexing {len(paths)} photos", "Seconds", "bovw's time over this"], rows)
 
 
+def stamped(path: str) -> np.ndarray:
+    pixels = read_image(path)
+    corner = pixels.shape[1] - 215, pixels.shape[0] - 14
+    return cv2.putText(pixels, "2021/07/14 09:32", corner, 0, 0.7, (255,) * 3, 2, cv2.LINE_AA)
+
+
+def overlay_table(references: list[str], queries: list[str], strangers: list[str]) -> str:
+    rows = []
+    for name, read in {"None": read_image, "A date stamp on every photo": stamped}.items():
+        index = ImageIndex().fit(list(map(read, references)))
+        true, false = (index.search(list(map(read, paths)), k=1) for paths in (queries, strangers))
+        found = sum(best.id == number for number, [best] in enumerate(true))
+        verified = sum(best.verified for [best] in false)
+        rows.append([name, f"{found} of {len(true)}", f"{verified} of {len(false)}"])
+    return table(["Overlay", "Buildings found first", "Flowers verified as a building"], rows)
+
+
 def measure(data: Path) -> str:
-    """The tables of accuracy, building time and scoring time, in Markdown."""
+    """The tables of accuracy, overlays, building time and scoring time, in Markdown."""
     objects = find_images(data / "ukbench300")
     references = find_images(data / "smvs_landmarks" / "reference")
     queries = find_images(data / "smvs_landmarks" / "query")
+    flowers = find_images(data / "flowers17" / "test")[::17]
 
     ranked = rankings(build(references), Peer(references), queries)  # compiles before any timing
     asked, held = ([Path(path).stem for path in paths] for paths in (queries, references))
@@ -192,6 +210,7 @@ def measure(data: Path) -> str:
     return "\n\n".join(
         [
             table(["Accuracy", *ranked], accuracy),
+            overlay_table(references[:20], queries[:20], flowers),
             building_table(index, objects, seconds, peer_seconds),
             scoring_table(build(objects + references + queries), objects[:: len(objects) // 7 + 1]),
         ]

@@ -1,7 +1,7 @@
 """Finding the date stamp, caption or frame that a query shares with unrelated photos.
 
-An overlay repeats upright in the margin of pictures whose middles have nothing in common. That
-sets it apart from the background of a fixed camera, which also repeats, but in the middle too.
+An overlay repeats upright, in the margin or as one line of text, in pictures that have nothing else
+in common. The background of a fixed camera also repeats, but it spreads over the middle too.
 The evidence comes from the query's own best matches, so nothing has to be learned or stored.
 """
 
@@ -15,8 +15,12 @@ from scipy.spatial import KDTree
 from bovw.retrieval.signatures import FRAME_SIDE, FRAME_TURN
 from bovw.retrieval.verification import Pairs
 
-_MARGIN = np.array([0.15, 0.25])  # as shares of the width and of the height; text runs across
-_MAX_SHIFT = np.array([0.75, 0.25])  # the same; a stamp's place varies with the photo's shape
+# These three are shares of the width and of the height.
+_MARGIN = np.array([0.125, 0.25])
+_MARGIN_SHIFT = np.array([0.75, 0.25])  # a stamp's place varies with the shape of the photo
+_LINE_SHIFT = 0.03
+_LINE_HEIGHT, _LINE_ASPECT = 0.12, 3
+_LINE_KEYPOINTS = 0.3  # a line with more of the query's keypoints is its subject
 _MAX_TURN = FRAME_TURN // 24
 _FEWEST_SPOTS = 6  # that share a geometry; fewer do so by chance
 _COPY = 0.8  # an image is a copy of the query if this share of its keypoints is paired
@@ -36,7 +40,7 @@ def find_overlay(
     frames: np.ndarray, size: tuple[int, int], candidates: Iterable[Candidate]
 ) -> np.ndarray:
     """Which of the query's `frames` lie on an overlay, as a boolean array."""
-    repeats = [spots for image in candidates if (spots := _shared_overlay(size, image))]
+    repeats = [spots for image in candidates if (spots := _shared_overlay(frames, size, image))]
     votes = Counter(spot for spots in repeats for spot in spots)
     needed = max(_FEWEST_IMAGES, _SHARE_OF_IMAGES * len(repeats))
     marked = [spot for spot, count in votes.items() if count >= needed]
@@ -45,17 +49,21 @@ def find_overlay(
     return KDTree(marked).query(_xy(frames))[0] < _REACH
 
 
-def _shared_overlay(size: tuple[int, int], image: Candidate) -> set[tuple[int, int]]:
-    """The query's places that `image` repeats in its margin, if it shares nothing else."""
+def _shared_overlay(
+    frames: np.ndarray, size: tuple[int, int], image: Candidate
+) -> set[tuple[int, int]]:
+    """The query's places that `image` repeats as an overlay, if it shares nothing else."""
     pairs = image.pairs
     turns = (pairs.image["angle"] - pairs.query["angle"]).view(np.int8)  # wraps at half a turn
     upright = np.abs(turns.astype(int)) <= _MAX_TURN
     if upright.sum() < _FEWEST_SPOTS or len(pairs) >= _COPY * image.n_keypoints:
         return set()
     ours, theirs = _shares(pairs.query, size), _shares(pairs.image, image.size)
-    nearby = (np.abs(ours - theirs) < _MAX_SHIFT).all(axis=1)
-    parts = list(_matching_parts(pairs[upright & nearby & _in_margin(ours) & _in_margin(theirs)]))
-    if parts and any(_matching_parts(pairs[~_in_margin(ours) & ~_in_margin(theirs)])):
+    our_margin, their_margin, shifts = _in_margin(ours), _in_margin(theirs), np.abs(ours - theirs)
+    allowed = np.where((our_margin & their_margin)[:, None], _MARGIN_SHIFT, _LINE_SHIFT)
+    parts = list(_matching_parts(pairs[upright & (shifts < allowed).all(axis=1)]))
+    middle = _matching_parts(pairs[~our_margin & ~their_margin])
+    if not parts or not all(_is_line(part.query, frames, size) for part in middle):
         return set()
     return {(x, y) for part in parts for x, y in _xy(part.query).tolist()}
 
@@ -68,6 +76,15 @@ def _matching_parts(pairs: Pairs) -> Iterator[Pairs]:
             return
         yield pairs[consistent]
         pairs = pairs[~consistent]
+
+
+def _is_line(part: np.ndarray, frames: np.ndarray, size: tuple[int, int]) -> bool:
+    """Whether `part` of the query's `frames` could be one line of text across a picture."""
+    (left, top), (right, bottom) = np.quantile(_xy(part), [0.1, 0.9], axis=0)
+    height = _LINE_HEIGHT * FRAME_SIDE * size[1] / max(size)
+    within = np.abs(frames["y"] - (top + bottom) / 2) < height / 2
+    is_thin = bottom - top < min(height, (right - left) / _LINE_ASPECT)
+    return bool(is_thin and within.mean() < _LINE_KEYPOINTS)
 
 
 def _xy(frames: np.ndarray) -> np.ndarray:
