@@ -13,6 +13,7 @@ SECTIONS = [
     "scale",
     "scenes",
     "accuracy",
+    "detectors",
     "stages",
     "augmentation",
     "tuning",
