@@ -18,7 +18,7 @@ def answers():
     for encoder in (bovw.BagOfWords, bovw.VLAD, bovw.FisherVector):
         rows = encoder(Precomputed(), n_words=2).fit_transform(descriptors)
         found[encoder.__name__] = rows
-    for metric in ("cosine", "hellinger"):
+    for metric in ("cosine", "l1", "chi2"):
         knn = bovw.KNN(2, metric=metric).fit(abs(rows), [0, 1, 0, 1])
         found[metric] = knn.kneighbors(abs(rows))[0]
     return found
