@@ -144,13 +144,13 @@ def _partners(query: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndar
     partners, distances = np.zeros(len(image), np.int64), np.zeros(len(image), np.int64)
     first = 0
     for i in range(len(image)):
-        while first < len(query) and query[first].word < image[i].word:
+        while first < len(query) and query[first]["word"] < image[i]["word"]:
             first += 1
         distances[i] = 64
         for q in range(first, len(query)):
-            if query[q].word != image[i].word:
+            if query[q]["word"] != image[i]["word"]:
                 break
-            distance = hamming(query[q].code, image[i].code)
+            distance = hamming(query[q]["code"], image[i]["code"])
             if distance < distances[i]:
                 partners[i], distances[i] = q, distance
     return partners, distances

@@ -4,28 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.model_selection import GridSearchCV, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from bovw._checks import check_range
 from bovw._errors import BovwError
-from bovw._groups import join_groups
 from bovw._runtime.threads import runs_locally
-from bovw._structure import steps, walk
-from bovw.encoding.base import Encoder
-from bovw.evaluation import group_copies
-from bovw.features import Precomputed
 from bovw.features.base import DESCRIPTOR_BUDGET
 from bovw.images import checked_images
-from bovw.images.picture import is_image
+from bovw.tuning.folds import grouped_folds
 from bovw.tuning.sharing import (
     GROUPS_FOR_STEPS,
     SharedWork,
@@ -125,7 +119,7 @@ class PipelineSearchCV(GridSearchCV):
         """
         check_range("memory_budget", self.memory_budget, 0)
         X, y, groups = indexable(X, y, params.get("groups"))
-        cv = self._grouped_folds(X, y, groups)
+        cv = grouped_folds(self.cv, self.estimator, X, y, groups, self.verbose)
         with _replacing(self, cv=cv):
             if type(self.estimator) is Pipeline:
                 return self._fit_sharing(X, y, params)
@@ -133,23 +127,6 @@ class PipelineSearchCV(GridSearchCV):
             routes = params.keys() == {"groups"} and _takes_groups(self.estimator)
             with config_context(enable_metadata_routing=routes or None):
                 return super().fit(X, y, **params)
-
-    def _grouped_folds(self, X: Any, y: Any, groups: Any) -> Any:
-        """`cv`, or in place of a mere number, folds that keep each group together."""
-        if not (self.cv is None or isinstance(self.cv, Integral)):
-            return self.cv
-        if _is_given_pixels(self.estimator, X):
-            groups = join_groups(group_copies(X, self._caption("Finding repeat shots")), groups)
-        if groups is None or (n_groups := len(np.unique(groups))) == len(groups):
-            return self.cv
-        if n_groups < 2:
-            raise BovwError(
-                "All these images show one object, so none can be held out. Add others, or pass a "
-                "splitter such as StratifiedKFold() as cv."
-            )
-        kind = StratifiedGroupKFold if is_classifier(self.estimator) else GroupKFold
-        splitter = kind(min(5 if self.cv is None else int(self.cv), n_groups))
-        return [(train, test) for train, test in splitter.split(X, y, groups) if len(test)]
 
     def _fit_sharing(self, X: Any, y: Any, params: dict[str, Any]) -> Self:
         images = list(checked_images(X)) if reads_images(self.estimator) else []
@@ -161,7 +138,8 @@ class PipelineSearchCV(GridSearchCV):
         n_folds = cv.get_n_splits(X, y, params.get("groups"))
         n_jobs = self.n_jobs if self.n_jobs is not None and runs_locally() else 1
         sharing = _recast(self.estimator, SharingPipeline)
-        sharing.work = SharedWork(images, self.memory_budget, n_folds, self._caption("Searching"))
+        caption = "Searching" if self.verbose else None
+        sharing.work = SharedWork(images, self.memory_budget, n_folds, caption)
         try:
             with _replacing(self, estimator=sharing, cv=cv, n_jobs=n_jobs, verbose=0), sharing.work:
                 super().fit(X, y, **params)
@@ -170,7 +148,7 @@ class PipelineSearchCV(GridSearchCV):
         finally:
             sharing.work = None  # the default scorer keeps hold of this pipeline
         if self.refit:
-            self.best_estimator_ = _recast(self.best_estimator_, Pipeline)
+            self.best_estimator_: Any = _recast(self.best_estimator_, Pipeline)
         return self
 
     def _run_search(
@@ -195,9 +173,6 @@ class PipelineSearchCV(GridSearchCV):
                 raise
         self.fit_errors_ = {n: one.errors[0] for n, one in sorted(candidates.items()) if one.errors}
         _restore_grid(results, points, candidates, n_folds)
-
-    def _caption(self, text: str) -> str | None:
-        return text if self.verbose else None
 
 
 def _raise_if_all_failed(candidates: list[Candidate], n_fits: int) -> None:
@@ -228,16 +203,6 @@ def _replacing(owner: Any, **attributes: Any) -> Iterator[None]:
         yield
     finally:
         vars(owner).update(before)
-
-
-def _is_given_pixels(estimator: Any, X: Any) -> bool:
-    """Whether `X` holds images, rather than rows or descriptors that were computed before."""
-    encoders = (part for _, part in walk(estimator) if isinstance(part, Encoder))
-    return (
-        reads_images(steps(estimator)[0])
-        and not any(isinstance(one.resolved_extractor(), Precomputed) for one in encoders)
-        and all(map(is_image, checked_images(X)))
-    )
 
 
 def _takes_groups(estimator: Any) -> bool:

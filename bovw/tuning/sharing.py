@@ -151,7 +151,7 @@ class SharedWork:
                 next(self._progress, None)
 
 
-def _identity(image: Any) -> Hashable:
+def _identity(image: Any) -> object:
     return image if isinstance(image, str | bytes | os.PathLike) else id(image)
 
 
@@ -188,6 +188,7 @@ class SharingPipeline(Pipeline):
     A slice or a pickled copy shares nothing.
     """
 
+    memory: Any
     work: SharedWork | None = None
     _candidate: Candidate | None = None  # there is none in the final refit
     _shared_fit: SharedFit | None = None

@@ -1,11 +1,14 @@
 """Small work for each stage that has kernels. As a script, it saves its answers to a file."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 
 import bovw
 from bovw.features import Precomputed
+
+KEPT = Path(__file__).parents[1] / "storage" / "kept" / "0.1.0"
 
 
 def answers():
@@ -21,7 +24,8 @@ def answers():
     for metric in ("cosine", "l1", "chi2"):
         knn = bovw.KNN(2, metric=metric).fit(abs(rows), [0, 1, 0, 1])
         found[metric] = knn.kneighbors(abs(rows))[0]
-    return found
+    (matches,) = bovw.load(KEPT / "index.bovw").search([KEPT / "beetle_000.png"], k=1)
+    return found | {"search": [match.score for match in matches]}
 
 
 if __name__ == "__main__":
