@@ -18,6 +18,7 @@ SECTIONS = [
     "augmentation",
     "tuning",
     "retrieval",
+    "estimate",
     "status",
 ]
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import BovwError
-from bovw._structure import augmentation, steps
+from bovw._structure import augmentation, best_model, steps
 from bovw.classifiers.held_out import HeldOut
 from bovw.evaluation.labels import listed
 from bovw.evaluation.metrics import Evaluation
@@ -53,6 +53,9 @@ def evaluate_held_out(model: Any, images: Any = None) -> Evaluation:
             f"The model was trained on {len(held.labels)} images, not {len(images)}. "
             "Pass the same training images, in the same order."
         )
+    caveats = _unscored_classes(held, classes) + list(point.caveats if point else ())
+    if best_model(model) is not model:
+        caveats.append("A search chose this model on these images, so the estimate is too high.")
     return Evaluation(
         [images[place] for place in np.flatnonzero(held.scored).tolist()],
         classes,
@@ -63,7 +66,7 @@ def evaluate_held_out(model: Any, images: Any = None) -> Evaluation:
         groups=held.groups[held.scored],
         held_out=True,
         operating_point=point,
-        caveats=_unscored_classes(held, classes) + list(point.caveats if point else ()),
+        caveats=caveats,
     )
 
 

@@ -178,7 +178,9 @@ class Extractor(ImageTransformer, ABC):
         found = (
             describe_bands(self.extract, pixels) if is_multiband(pixels) else self.extract(pixels)
         )
-        looks = recall(image, (appearance, pixels.shape), lambda: appearance(rendering))
+        # Measured once for all the extractors that share these pixels.
+        holder = None if self.costly else image
+        looks = recall(holder, (appearance, pixels.shape), lambda: appearance(rendering))
         return replace(found.scaled_to(size), appearance=looks)
 
     def same_as(self, other: object) -> bool:

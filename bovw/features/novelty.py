@@ -84,13 +84,14 @@ def _whitening(centred: np.ndarray, tolerances: np.ndarray, n_groups: int) -> np
 def _threshold(points: np.ndarray, groups: np.ndarray) -> float:
     """Score each image with its group held out, and leave a margin beyond nearly all of them.
 
-    The 95th percentile is not moved by a few bad frames among the training images. Never below 1:
-    a change within the tolerances is no news.
+    The margin widens to take in 99% of them, but not so far that a few bad frames among the
+    training images would make junk familiar. A change within the tolerances is never news.
     """
-    distances = _distances(points, points)
+    distances, n_groups = _distances(points, points), groups.max() + 1
     distances[groups[:, None] == groups] = np.inf
-    held_out = _nearest(distances, min(_NEIGHBORS, groups.max()))
-    return max(1.0, float(np.quantile(held_out, 0.95))) * (1.25 + 5 / (groups.max() + 1))
+    held_out = _nearest(distances, min(_NEIGHBORS, n_groups - 1)).clip(min=1)
+    most, nearly_all = np.quantile(held_out, [0.95, 0.99])
+    return float(max((1.25 + 5 / n_groups) * most, min(nearly_all, 1.6 * most)))
 
 
 def _distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
