@@ -1,13 +1,33 @@
 """Timing, peak memory and tables."""
 
+import os
+import pickle
 import resource
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from hashlib import sha256
 from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter, sleep
 from typing import Any
+
+ROOT = Path(__file__).parents[1]
+CACHE = Path(os.environ.get("BENCHMARK_CACHE", ROOT / ".benchmark_cache"))
+RESULTS = CACHE / "results"
+
+
+def kept(measurement: Callable[..., Any], *arguments: Any, uses_bovw: bool = True) -> Any:
+    """The call's result, saved for other sections and for `--resume` until bovw's code changes."""
+    sources = sorted(ROOT.glob("bovw/**/*.py")) if uses_bovw else []
+    call = f"{measurement.__module__}.{measurement.__name__}{arguments}".encode()
+    file = RESULTS / sha256(call + b"".join(path.read_bytes() for path in sources)).hexdigest()
+    if not file.exists():
+        result = measurement(*arguments)
+        print(*arguments, result, flush=True)
+        RESULTS.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(pickle.dumps(result))
+    return pickle.loads(file.read_bytes())
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

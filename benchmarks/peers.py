@@ -10,7 +10,6 @@ from joblib import cpu_count
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
@@ -38,22 +37,15 @@ def _keypoint_sift(path: str) -> np.ndarray:
     return np.empty((0, 128), np.float32) if descriptors is None else descriptors.reshape(-1, 128)
 
 
-def sift_alone(train: Paths, labels: Paths, test: Paths) -> None:
-    on_all_cores(lambda path: len(_keypoint_sift(path)), [*train, *test])
-
-
-def tutorial(train: Paths, labels: Paths, test: Paths, bayes: bool = False) -> np.ndarray:
-    """OpenCV keypoints, 400 words, TF-IDF, and cosine KNN or naive Bayes."""
+def tutorial(train: Paths, labels: Paths, test: Paths) -> np.ndarray:
+    """OpenCV keypoints, 400 words, TF-IDF, and cosine KNN."""
     described = on_all_cores(_keypoint_sift, [*train, *test])
     kmeans = MiniBatchKMeans(400, random_state=0).fit(np.vstack(described[: len(train)]))
     words = [kmeans.predict(each) if len(each) else [] for each in described]
     counts = np.array([np.bincount(np.array(each, int), minlength=400) for each in words])
     rows = TfidfTransformer().fit(counts[: len(train)]).transform(counts).toarray()
-    classifier = MultinomialNB() if bayes else KNeighborsClassifier(metric="cosine")
+    classifier = KNeighborsClassifier(metric="cosine")
     return classifier.fit(rows[: len(train)], labels).predict(rows[len(train) :])
-
-
-tutorial_bayes = partial(tutorial, bayes=True)
 
 
 def _dense_root_sift(path: str, step: int, scales: Sequence[float]) -> list[np.ndarray]:

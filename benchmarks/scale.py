@@ -1,93 +1,82 @@
 """Training on many images, on tiny ones and on huge ones, through the command line."""
 
-import sys
 from functools import partial
-from os import wait4
 from pathlib import Path
-from subprocess import DEVNULL, Popen
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from benchmarks.harness import best_time, duration, table, timed
+from benchmarks.harness import CACHE, best_time, duration, in_new_process, kept, table, timed
 from benchmarks.peers import on_all_cores
-from bovw import load, load_dataset, read_image
+from bovw import load_dataset
+from bovw.cli import main
 
-_DEPENDENCIES = "import cv2, numba, PIL.Image, rich.table, sklearn.pipeline, typer"
+
+class Crops(NamedTuple):
+    """A data set of random crops from the training images of `source`."""
+
+    source: str
+    count: int
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.count:,} of {self.width} × {self.height}"
+
+
+HUGE = Crops("flowers17", 68, 6000, 4000)
+JOBS = [
+    (Crops("cifar10", 50_000, 32, 32), "accurate"),
+    (Crops("scene15", 20_000, 224, 224), "dense"),
+    (Crops("scene15", 20_000, 224, 224), "fast"),
+    (HUGE, "dense"),
+    (HUGE, "accurate"),
+]
 
 
 def measure(data: Path) -> str:
-    with TemporaryDirectory() as name:
-        scratch = Path(name)
-        return "\n\n".join([_one_image(data, scratch), _sizes(data, scratch)])
-
-
-def _one_image(data: Path, scratch: Path) -> str:
-    path, model, rows = load_dataset(data / "scene15" / "test")[0][500], scratch / "m.bovw", []
-    for preset in ("classic", "dense", "fast", "accurate"):
-        _bovw("train", data / "scene15" / "train", "-o", model, "--preset", preset)
-        loaded = best_time(partial(load(model).predict_proba, [path]), 50)
-        both = partial(_python, "-c", _DEPENDENCIES), partial(_bovw, "predict", model, path)
-        # In turns, so that a slow spell of the machine falls on both.
-        imports, command = np.min([[timed(work)[0] for work in both] for _ in range(6)], axis=0)
-        size = f"{model.stat().st_size / 1e6:.0f} MB"
-        cells = *map(duration, (loaded, command, imports)), f"{command / imports:.2f}×"
-        rows.append([f"`{preset}`", size, *cells])
-    header = ["One image", "Model file", "Loaded model", "`bovw predict`"]
-    return table([*header, "Importing the dependencies", "Ratio"], rows)
-
-
-def _sizes(data: Path, scratch: Path) -> str:
-    scenes, tiny = data / "scene15" / "train", data / "cifar10" / "train"
-    huge = _crops(data / "flowers17" / "train", scratch / "huge", 68, (6000, 4000))
-    jobs = [
-        ("4,500 crops of 224 pixels", _crops(scenes, scratch / "a", 4500), ["dense", "fast"]),
-        ("45,000 such crops", _crops(scenes, scratch / "b", 45_000), ["dense", "fast"]),
-        ("60,000 of 32 pixels", _crops(tiny, scratch / "c", 60_000, (32, 32)), ["dense"]),
-        ("50,000 of 32 pixels", _crops(tiny, scratch / "d", 50_000, (32, 32)), ["accurate"]),
-        ("68 photos of 24 megapixels", huge, ["classic", "dense", "accurate"]),
-    ]
-    rows = []
-    for name, folder, presets in jobs:
-        for preset in presets:
-            work = partial(_bovw, "train", folder, "-o", scratch / "m.bovw", "--preset", preset)
-            seconds, gigabytes = timed(work)
-            rows.append([name, f"`{preset}`", duration(seconds), f"{gigabytes:.1f} GB"])
-            print(*rows[-1], flush=True)
+    rows = [[crops, f"`{name}`", *kept(_cost, _folder(data, crops), name)] for crops, name in JOBS]
     decode = partial(cv2.imread, flags=cv2.IMREAD_REDUCED_COLOR_8)
-    seconds = best_time(partial(on_all_cores, decode, load_dataset(huge)[0]), 1)
-    rows.append([jobs[-1][0], "OpenCV decoding at 1/8, alone", duration(seconds), ""])
-    return table(["`bovw train` on", "Preset", "Time", "Peak memory"], rows)
+    seconds = best_time(partial(on_all_cores, decode, load_dataset(_folder(data, HUGE))[0]), 1)
+    rows.append([HUGE, "OpenCV decoding at 1/8, alone", duration(seconds), ""])
+    return table(["Images", "Preset", "Time", "Peak memory"], rows)
 
 
-def _crops(source: Path, target: Path, count: int, size: tuple[int, int] = (224, 224)) -> Path:
-    """A data set of `count` random crops of the images in `source`."""
-    paths, labels = load_dataset(source)
-
-    def write(number: int) -> None:
-        rng = np.random.default_rng(number)
-        chosen = number * len(paths) // count
-        pixels = read_image(paths[chosen])
-        top, left, bottom, right = (rng.random(4) * 0.2 * np.tile(pixels.shape[:2], 2)).astype(int)
-        crop = cv2.resize(pixels[top : -bottom or None, left : -right or None], size)
-        if size[0] > 1000:  # a camera's noise is most of what its files hold
-            crop = cv2.add(crop, rng.integers(0, 12, crop.shape, np.uint8))
-        (target / labels[chosen]).mkdir(parents=True, exist_ok=True)
-        cv2.imwrite(str(target / labels[chosen] / f"{number}.jpg"), crop)
-
-    on_all_cores(write, range(count))
-    return target
+def _cost(folder: Path, preset: str) -> list[str]:
+    seconds, (_, gigabytes) = timed(in_new_process, _train, folder, preset)
+    return [duration(seconds), f"{gigabytes:.1f} GB"]
 
 
-def _bovw(*arguments: object) -> float:
-    return _python("-m", "bovw", *arguments, "--quiet")
+def _train(folder: Path, preset: str) -> None:
+    with TemporaryDirectory() as scratch:
+        try:
+            main(["train", str(folder), "-o", f"{scratch}/m.bovw", "--preset", preset, "--quiet"])
+        except SystemExit as stop:
+            if stop.code:
+                raise RuntimeError(f"bovw train failed on {folder} with {preset}") from None
 
 
-def _python(*arguments: object) -> float:
-    """Run Python, and return its peak memory in GB."""
-    process = Popen([sys.executable, *map(str, arguments)], stdout=DEVNULL)
-    _, status, usage = wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"Failed: {arguments}")
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+def _folder(data: Path, crops: Crops) -> Path:
+    """Where the crops are. They are written once, and kept."""
+    folder = CACHE / "crops" / "-".join(map(str, crops))
+    if not folder.exists():
+        unfinished = folder.with_suffix(".part")
+        write = partial(_write, crops, load_dataset(data / crops.source / "train"), unfinished)
+        on_all_cores(write, range(crops.count))
+        unfinished.rename(folder)
+    return folder
+
+
+def _write(crops: Crops, source: tuple[list[str], list[str]], folder: Path, number: int) -> None:
+    rng, (paths, labels) = np.random.default_rng(number), source
+    chosen = number * len(paths) // crops.count
+    pixels = cv2.imread(paths[chosen], cv2.IMREAD_ANYCOLOR)
+    top, left, bottom, right = (rng.random(4) * 0.2 * np.tile(pixels.shape[:2], 2)).astype(int)
+    part = pixels[top : -bottom or None, left : -right or None]
+    crop = cv2.resize(part, (crops.width, crops.height))
+    if crops.width > 1000:  # a camera's noise is most of what its files hold
+        crop = cv2.add(crop, rng.integers(0, 12, crop.shape, np.uint8))
+    (folder / labels[chosen]).mkdir(parents=True, exist_ok=True)
+    cv2.imwrite(str(folder / labels[chosen] / f"{number}.jpg"), crop)

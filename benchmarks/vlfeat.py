@@ -28,7 +28,7 @@ class _Dsift(ctypes.Structure):
 def library() -> ctypes.CDLL:
     path = os.environ.get("VLFEAT") or find_library("vl")
     if not path:
-        raise SystemExit("Set VLFEAT to the path of libvl.so; docs/benchmarks.md says how.")
+        raise OSError("Set VLFEAT to the path of libvl.so; docs/benchmarks.md says how.")
     vl = ctypes.CDLL(path)
     vl.vl_dsift_new_basic.restype = POINTER(_Dsift)
     for name in ("new", "get_means", "get_covariances", "get_priors"):
