@@ -35,7 +35,8 @@ class Saved:
     ...     saved = Saved(learned=("mean_", "n_features_in_"))
     ...
     ...     def check_saved(self):
-    ...         check_shape(self, (self.n_features_in_,), "mean_")
+    ...         if self.mean_.shape != (self.n_features_in_,):
+    ...             raise ValueError("the mean has the wrong length")
     """
 
     learned: tuple[str, ...] = ()

@@ -151,7 +151,7 @@ def map_images(
 def _local_batches(
     function: Callable[[T], R], images: Sequence[T], threads: int
 ) -> Iterator[list[R]]:
-    """Batches start at one image, and grow while they are quick."""
+    """Batches start at one image and grow while they are quick, which saves hand-overs."""
     size, stopped = 1, threading.Event()
 
     def batches() -> Iterator[Sequence[T]]:

@@ -50,7 +50,7 @@ def take_apart(name: str, value: Any, where: str) -> tuple[Fields, Fields]:
     if lost and name not in foreign.DECLARATIONS:
         raise BovwError(
             f"Cannot save the attribute {min(lost)}, at {where}. Add it to "
-            f"{type(value).__name__}.saved, or delete it."
+            f"{type(value).__name__}.saved, or drop its final underscore if it need not be kept."
         )
     return parameters, learned
 
