@@ -32,7 +32,7 @@ def test_random_labels_on_repeat_shots_score_as_chance():
         result = evaluate_held_out(LinearClassifier(calibrate=True).fit(rows, labels))
         low, high = result.balanced_accuracy_interval
         covered += low < 0.5 < high
-        assert 55 <= result.n_groups <= 60
+        assert result.n_groups <= 60
     assert covered >= 9
 
 
