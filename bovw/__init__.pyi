@@ -14,6 +14,7 @@ from .encoding import VLAD as VLAD
 from .encoding import BagOfWords as BagOfWords
 from .encoding import EncoderUnion as EncoderUnion
 from .encoding import FisherVector as FisherVector
+from .encoding import MaxPooling as MaxPooling
 from .encoding import TfIdf as TfIdf
 from .evaluation import evaluate as evaluate
 from .evaluation import evaluate_held_out as evaluate_held_out

@@ -99,4 +99,4 @@ def set_everywhere(model: Any, name: str, value: object) -> None:
 def _encoders(union: EncoderUnion) -> list[tuple[str, Any]]:
     if not hasattr(union, "encoders_"):
         return list(union.encoders)
-    return list(zip(dict(union.encoders), union.encoders_, strict=True))
+    return list(zip(union.names_, union.encoders_, strict=True))

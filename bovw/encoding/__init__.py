@@ -3,6 +3,7 @@
 from bovw.encoding.bag_of_words import BagOfWords
 from bovw.encoding.base import Encoder
 from bovw.encoding.fisher import FisherVector
+from bovw.encoding.max_pooling import MaxPooling
 from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.encoding.tfidf import TfIdf
 from bovw.encoding.union import EncoderUnion
@@ -15,6 +16,7 @@ __all__ = [
     "EncoderUnion",
     "Evidence",
     "FisherVector",
+    "MaxPooling",
     "StreamingEncoder",
     "TfIdf",
 ]

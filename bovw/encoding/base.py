@@ -93,12 +93,15 @@ class Encoder(StreamingEncoder):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the vocabulary from the images `X`. Labels play no part."""
-        self._fit_keeping(X)
+        with self._training_images(X) as images:
+            self._fit_vocabulary(images)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """As `fit` and then `transform`, with less work. It also learns what is familiar."""
-        rows, cues = self._transform(self._fit_keeping(X))
+        with self._training_images(X) as images:
+            self._fit_vocabulary(images)
+        rows, cues = self._transform(images)
         self._learn_novelty(rows, cues)
         return rows
 
@@ -154,8 +157,7 @@ class Encoder(StreamingEncoder):
             if parameters[name] == SETTINGS[name]:
                 parameters[name] = None
 
-    def _fit(self, images: Sequence[Any]) -> Self:
-        self.novelty_ = None
+    def _fit_vocabulary(self, images: Sequence[Any]) -> None:
         self._learn_intensity(images)  # a union's member takes that of the prepared images
         if self.vocabulary is None:
             caption = self._caption("Sampling descriptors")
@@ -165,7 +167,6 @@ class Encoder(StreamingEncoder):
         else:
             self._learner().check_agrees(self.vocabulary)
             self.vocabulary_ = self.vocabulary
-        return self
 
     def _learner(self) -> VocabularyLearner:
         own = self.get_params(deep=False)

@@ -1,8 +1,10 @@
 """Streaming images into rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils.metadata_routing import UNUSED
@@ -12,7 +14,9 @@ from bovw._runtime.threads import runs_locally
 from bovw.encoding.novelty import fade, learn_novelty
 from bovw.features import ImageReader
 from bovw.features.novelty import Novelty, novelty_of
-from bovw.images import ImageCache, checked_images
+from bovw.images import ImageCache, cached, checked_images
+
+Encoded = tuple[np.ndarray, np.ndarray]  # a row and its cues of novelty, or arrays of both
 
 _KEPT_BYTES = 2**28  # of the sampled images' pixels, which then need not be decoded again
 
@@ -44,13 +48,10 @@ class StreamingEncoder(ImageReader, ABC):
     def _check_parameters(self) -> None: ...
 
     @abstractmethod
-    def _fit(self, images: Sequence[Any]) -> Self: ...
-
-    @abstractmethod
     def _width(self) -> int: ...
 
     @abstractmethod
-    def _row_maker(self) -> Callable[[Any], tuple[np.ndarray, np.ndarray]]:
+    def _row_maker(self) -> Callable[[Any], Encoded]:
         """A picklable function from one image to its row and its cues of novelty."""
 
     def transform(self, X: Any, *, return_novelty: bool = False) -> Any:
@@ -70,29 +71,37 @@ class StreamingEncoder(ImageReader, ABC):
         vocabularies = getattr(self.vocabulary_, "members", [self.vocabulary_])
         self.novelty_ = learn_novelty(cues, rows, [one.n_words for one in vocabularies])
 
-    def _fit_keeping(self, X: Any) -> Sequence[Any]:
-        """Fit, and return the images in a form that does not repeat the work done on them."""
+    @contextmanager
+    def _training_images(self, X: Any) -> Iterator[Sequence[Any]]:
+        """Begin a fit. What is read from the images inside the block is kept for one more use."""
         self._check_parameters()
-        images = checked_images(X)
+        images, self.novelty_ = checked_images(X), None
         self._learn_intensity(images)
         cache = ImageCache(self._cache_bytes())
-        images = cache.wrap(images) if runs_locally() else images
-        images = [self.prepare(image) for image in images]
-        self._fit(images)
-        cache.close()  # from now on each image is read only once more
-        return images
+        yield [self.prepare(image) for image in (cache.wrap(images) if runs_locally() else images)]
+        cache.close()
 
     def _cache_bytes(self) -> int:
         return _KEPT_BYTES
 
-    def _transform(self, images: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of the images, and their cues of novelty."""
-        rows, cues = np.empty((len(images), self._width()), np.float32), []
-        encoded = self._read(self._row_maker(), images, self._caption("Encoding images"))
-        for index, (row, own) in enumerate(encoded):
-            rows[index] = row
-            cues.append(own)
-        return rows, np.array(cues)
+    def _transform(
+        self, images: Sequence[Any], known: Mapping[int, Encoded] | None = None
+    ) -> Encoded:
+        """The rows of the images and their cues of novelty. Some may be `known`, by position."""
+        known = known or {}
+        rows, cues = np.empty((len(images), self._width()), np.float32), {}
+        rest = [position for position in range(len(images)) if position not in known]
+        unread = [images[position] for position in rest] if known else images
+        encoded = self._read(self._row_maker(), unread, self._caption("Encoding images"))
+        for position, (row, own) in chain(known.items(), zip(rest, encoded, strict=True)):
+            rows[position], cues[position] = row, own
+        return rows, np.array([cues[position] for position in range(len(images))])
 
     def _caption(self, text: str) -> str | None:
         return text if self.verbose else None
+
+
+def each_row(makers: Sequence[Callable[[Any], Encoded]], image: Any) -> list[Encoded]:
+    """What several encoders make of one image, which is read only once."""
+    image = cached(image)
+    return [make(image) for make in makers]

@@ -1,5 +1,6 @@
 """How good a model is, judged from its training images alone."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._errors import BovwError
 from bovw._structure import augmentation, best_model, steps
 from bovw.classifiers.held_out import HeldOut
+from bovw.encoding.selection import Revisions
 from bovw.evaluation.labels import listed
 from bovw.evaluation.metrics import Evaluation
 from bovw.images import as_images
@@ -78,7 +80,24 @@ def held_out_answers(model: Any) -> HeldOut:
             "This model kept no held-out answers. Fit one whose classifier is KNN, NaiveBayes or "
             "LinearClassifier with calibrate=True, or evaluate it on a test set."
         )
-    return held
+    revisions = getattr(steps(model)[0], "revisions_", None)
+    return held if revisions is None else _revised(held, revisions, model)
+
+
+def _revised(held: HeldOut, revisions: Revisions, model: Any) -> HeldOut:
+    """The answers as they would be had the encoder, too, not seen their labels."""
+    n_views = getattr(augmentation(model), "n_views_", 1)
+    images, first = np.unique(revisions.positions // n_views, return_index=True)
+    lines = (held.scored.cumsum() - 1)[images[held.scored[images]]]
+    revised = revisions.answers[first][held.scored[images]]
+    answers, probabilities = held.answers.copy(), held.probabilities.copy()
+    former = probabilities[lines].argmax(axis=1)
+    probabilities[lines, former] = held.probabilities[lines, revised]
+    probabilities[lines, revised] = held.probabilities[lines, former]
+    answers[lines] = steps(model)[-1].classes_.searchsorted(
+        steps(model)[-1].decide(probabilities)[lines]
+    )
+    return replace(held, probabilities=probabilities, answers=answers)
 
 
 def _unscored_classes(held: HeldOut, classes: list[Any]) -> list[str]:

@@ -17,6 +17,8 @@ TYPES = {
     "dense_patches": "bovw.features:DensePatches",
     "vlad": "bovw.encoding:VLAD",
     "fisher_vector": "bovw.encoding:FisherVector",
+    "max_pooling": "bovw.encoding:MaxPooling",
+    "revisions": "bovw.encoding.selection:Revisions",
     "tf_idf": "bovw.encoding:TfIdf",
     "knn": "bovw.classifiers:KNN",
     "naive_bayes": "bovw.classifiers:NaiveBayes",

@@ -4,7 +4,8 @@ from bovw.vocabulary.affine import Affine
 from bovw.vocabulary.kmeans import learn_centres, nearest_centres
 from bovw.vocabulary.learning import VocabularyLearner
 from bovw.vocabulary.sampling import sample_descriptors
-from bovw.vocabulary.vocabulary import Vocabulary, VocabularySet
+from bovw.vocabulary.sets import VocabularySet
+from bovw.vocabulary.vocabulary import Vocabulary
 
 __all__ = [
     "Affine",

@@ -246,17 +246,3 @@ def check_finite(values: np.ndarray | float, extractor: Extractor) -> None:
             f"Some descriptors of {extractor!r} hold NaN or infinity. Leave those patches out, "
             "or look for a division by zero on flat ones."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class VocabularySet:
-    """The vocabularies of an `EncoderUnion`, one for each of its encoders."""
-
-    members: tuple[Vocabulary, ...]
-
-    @property
-    def n_words(self) -> int:
-        return sum(member.n_words for member in self.members)
-
-    def __sklearn_clone__(self) -> Self:
-        return self

@@ -4,7 +4,6 @@ from sklearn.base import clone
 
 from bovw import VLAD, BagOfWords, BovwError, DenseSIFT, FisherVector
 from bovw.encoding import EncoderUnion
-from bovw.encoding.block_weights import learn_block_weights
 from bovw.features import DensePatches
 
 # The classes differ in tint alone, which SIFT cannot see.
@@ -37,14 +36,18 @@ def test_the_block_that_sees_the_labels_weighs_more(fitted):
     assert np.square(fitted.weights_).sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize("informative", range(3))
-@pytest.mark.parametrize("form", [np.asarray, lambda y: y.astype(str), lambda y: np.eye(4)[y]])
-def test_weights_follow_the_informative_block(informative, form):
-    labels = np.arange(200) % 4
-    blocks = np.random.default_rng(0).normal(size=(3, 200, 300)).astype(np.float32)
-    blocks[informative, :, :40] += np.eye(4)[labels].repeat(10, axis=1)
-    weights = learn_block_weights(list(blocks / 18), form(labels))
-    assert weights[informative] > 1.3 * np.delete(weights, informative).max()
+@pytest.mark.parametrize("form", [lambda y: y.astype(str), lambda y: np.eye(2)[y]])
+def test_labels_may_come_in_any_form(fitted, form):
+    np.testing.assert_allclose(union().fit(IMAGES, form(LABELS)).weights_, fitted.weights_, 1e-4)
+
+
+def test_a_dropped_encoder_leaves_no_trace():
+    encoder = union(max_encoders=1).fit(IMAGES, LABELS)
+    assert (encoder.names_, encoder.weights_.tolist()) == (["tint"], [1])
+    rows = encoder.transform(IMAGES)
+    np.testing.assert_array_equal(rows, encoder.encoders_[0].transform(IMAGES))
+    reused = union(vocabulary=encoder.vocabulary_).fit(IMAGES)
+    np.testing.assert_array_equal(reused.transform(IMAGES), rows)
 
 
 @pytest.mark.parametrize(("weigh", "y"), [(False, LABELS), (True, None), (True, 0 * LABELS)])
@@ -83,7 +86,7 @@ def test_evidence_sums_to_the_score(fitted):
 
 
 def test_mistakes_are_named(fitted):
-    with pytest.raises(BovwError, match="need 2 vocabularies"):
+    with pytest.raises(BovwError, match="a vocabulary for each"):
         union(vocabulary=fitted.vocabulary_.members[0]).fit(IMAGES)
     for names in (["a", "a"], ["weigh"], ["a__b"]):
         with pytest.raises(BovwError, match="a name of its own"):

@@ -1,0 +1,156 @@
+"""How much each block of columns says about the labels, judged on held-out groups.
+
+Ridge regression on the joined blocks depends on them only through the kernel K = Σ w_b K_b, where
+K_b holds the inner products of block b. Let B be the inverse of K + λ I with the intercept
+projected out, and a = B Y. A group g that is left out has the residuals r_g = (B_gg)⁻¹ a_g, so the
+held-out error and its gradient in the weights w both have a closed form. A few steps down that
+gradient, from equal weights, get the gain without fitting the noise.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+_RIDGE = 0.05  # λ, for a kernel whose diagonal averages 1
+_ROUNDS = 6
+_STEP = 2.0
+_LARGEST_STEP = 0.7  # in the logarithm of a weight
+_GROUPS_FOR_HALF_STEP = 50
+_LEAST_SHARE = 0.5  # of an equal weight: a block with less is not worth its time
+_FOLDS = 4
+
+
+class _Solution(NamedTuple):
+    inverse: np.ndarray  # B
+    duals: np.ndarray  # a
+    residuals: np.ndarray  # r
+
+
+class Revisions(NamedTuple):
+    """The training images whose held-out answer changes if the weights, too, are blind to them.
+
+    A classifier's held-out answers come from rows that were weighted with the help of all the
+    labels, which flatters them. Putting these answers in their place takes that back.
+    """
+
+    positions: np.ndarray
+    answers: np.ndarray  # places among the sorted classes
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The kernels (n_blocks, n, n) of some training images, with their labels and groups.
+
+    Labels and groups are whole numbers.
+    """
+
+    kernels: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether two classes would still be there to learn from, with any one group left out."""
+        pairs = np.unique([self.labels, self.groups], axis=1)
+        return bool((np.bincount(pairs[0]) > 1).sum() > 1)
+
+    def error(self, weights: np.ndarray) -> float:
+        """The held-out squared error, with every class counting the same."""
+        return float(self._row_weights @ np.square(self._solve(weights).residuals).sum(axis=1))
+
+    def answers(self, weights: np.ndarray) -> np.ndarray:
+        """The label that each image gets while its group is left out."""
+        residuals = self._solve(weights).residuals
+        level = np.average(residuals, axis=0, weights=self._row_weights)
+        return np.unique(self.labels)[(self._targets - residuals + level).argmax(axis=1)]
+
+    def choose_weights(self, most: int | None = None) -> np.ndarray:
+        """Weights that sum to 1. Given `most`, all but that many heavy blocks get 0."""
+        weights = np.full(len(self.kernels), 1 / len(self.kernels))
+        if not self.is_possible:
+            return weights
+        n_groups = len(np.unique(self.groups))
+        step = _STEP * n_groups / (n_groups + _GROUPS_FOR_HALF_STEP)
+        for _ in range(_ROUNDS):
+            change = np.clip(-step * self._gradient(weights), -_LARGEST_STEP, _LARGEST_STEP)
+            weights = weights * np.exp(change)
+            weights /= weights.sum()
+        if most is not None:
+            weights[np.argsort(-weights, kind="stable")[most:]] = 0
+            weights[weights < _LEAST_SHARE / len(weights)] = 0
+        return weights / weights.sum()
+
+    def choose_one(self) -> np.ndarray:
+        """Weights that put all on the block with the least error, or on the first of equals."""
+        options = np.eye(len(self.kernels))
+        return options[np.argmin([*map(self.error, options)]) if self.is_possible else 0]
+
+    def revisions(self, weights: np.ndarray, rule: Callable[[Self], np.ndarray]) -> Revisions:
+        """Apply the `rule` that gave `weights` without each fold in turn, and see what changes."""
+        answers = self.answers(weights)
+        nested = answers.copy()
+        numbers = np.unique(self.groups, return_inverse=True)[1]
+        folds = np.random.default_rng(0).permutation(numbers.max() + 1)[numbers] % _FOLDS
+        for fold in np.unique(folds):
+            blind = rule(self._subset(folds != fold))
+            nested[folds == fold] = self.answers(blind)[folds == fold]
+        return Revisions(np.flatnonzero(nested != answers), nested[nested != answers])
+
+    def _solve(self, weights: np.ndarray) -> _Solution:
+        kernel = np.tensordot(weights.astype(np.float32), self.kernels, 1)
+        kernel[np.diag_indices_from(kernel)] += _RIDGE / self._row_weights
+        root = lapack.strtri(lapack.spotrf(kernel, lower=True)[0], lower=True)[0]
+        inverse = root.T @ root
+        sums = inverse.sum(axis=0)
+        inverse -= np.outer(sums, sums / sums.sum())
+        duals = inverse @ self._targets
+        return _Solution(inverse, duals, self._divide_by_blocks(inverse, duals))
+
+    def _gradient(self, weights: np.ndarray) -> np.ndarray:
+        """Of the logarithm of the error, as weight moves from all the blocks to each one."""
+        inverse, duals, residuals = self._solve(weights)
+        weighted = residuals * self._row_weights[:, None]
+        pulls = self._divide_by_blocks(inverse, weighted)
+        within = pulls @ residuals.T * (self.groups[:, None] == self.groups)
+        by_kernel = 2 * inverse @ (within @ inverse - pulls @ duals.T)
+        slopes = np.tensordot(self.kernels, by_kernel) / (np.vdot(weighted, residuals) + 1e-12)
+        return slopes - weights @ slopes
+
+    def _divide_by_blocks(self, inverse: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(B_gg)⁻¹ values_g for every group g."""
+        result = np.empty_like(values)
+        for stack in self._stacks:
+            blocks = inverse[stack[:, :, None], stack[:, None, :]]
+            result[stack] = np.linalg.solve(blocks, values[stack])
+        return result
+
+    def _subset(self, rows: np.ndarray) -> Self:
+        return type(self)(self.kernels[:, rows][:, :, rows], self.labels[rows], self.groups[rows])
+
+    @cached_property
+    def _stacks(self) -> list[np.ndarray]:
+        """The rows of each group on one line, stacked with the other groups of that size."""
+        order = np.argsort(self.groups, kind="stable")
+        sizes = np.bincount(self.groups)[self.groups[order]]
+        return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        return np.where(self.labels[:, None] == np.unique(self.labels), 1, -1).astype(np.float32)
+
+    @cached_property
+    def _row_weights(self) -> np.ndarray:
+        rarity = 1 / np.bincount(self.labels)[self.labels]
+        return (rarity / rarity.mean()).astype(np.float32)
+
+
+def unit_kernel(block: np.ndarray) -> tuple[np.ndarray, float]:
+    """The inner products of the centred rows, divided by their mean square, and that divisor."""
+    centred = block - block.mean(axis=0)
+    kernel = centred @ centred.T
+    variance = max(float(kernel.diagonal().mean()), 1e-8)
+    return kernel / np.float32(variance), variance
