@@ -131,7 +131,7 @@ class Targets:
         classifier, classes = steps(model)[-1], np.unique(labels)
         if self.target_recall:
             names, shares = zip(*map(_label_and_share, self.target_recall), strict=True)
-            classifier.target_recall = dict(zip(match_labels(names, classes), shares, strict=True))
+            classifier.target_recall = dict(zip(match_labels(names, labels), shares, strict=True))
         if self.max_error is not None:
             classifier.max_error = self.max_error
         check_targets(classifier.target_recall, classifier.max_error, classes)

@@ -18,6 +18,7 @@ from bovw.vocabulary import Vocabulary
 _LOOKS = len(TOLERANCES)
 _UNKNOWN_LOOKS = np.full(_LOOKS, np.nan)
 _MEASURED_PATCHES = 160
+_HALF_TRUSTED = 0.25  # this far beyond the threshold
 _LEAST_TRUST = 0.01
 
 
@@ -52,7 +53,9 @@ def fade(rows: np.ndarray, novelty: np.ndarray) -> None:
     """
     for index in np.flatnonzero(novelty > 1):
         if length := np.linalg.norm(rows[index]):
-            rows[index] *= max(novelty[index] ** -6, _LEAST_TRUST) / length
+            # It sets in gently, since an image just past the threshold is most often a normal one.
+            trust = 1 / (1 + ((novelty[index] - 1) / _HALF_TRUSTED) ** 3)
+            rows[index] *= max(trust, _LEAST_TRUST) / length
 
 
 def _tolerances(words_a_patch: np.ndarray, n_groups: int) -> np.ndarray:

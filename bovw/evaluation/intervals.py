@@ -44,7 +44,7 @@ def _effective_size(correct: np.ndarray, groups: np.ndarray) -> float:
         return len(correct) / worst
     seen = np.clip((np.bincount(groups, misses) ** 2).sum() / (misses @ misses), 1, worst)
     evidence = min(len(np.unique(groups[correct == outcome])) for outcome in (True, False)) - 1
-    return len(correct) / np.average([seen, worst], weights=[evidence, _PRIOR_GROUPS])
+    return len(correct) / float(np.average([seen, worst], weights=[evidence, _PRIOR_GROUPS]))
 
 
 def _wilson_margins(share: np.ndarray, count: np.ndarray) -> np.ndarray:

@@ -135,25 +135,31 @@ def _predict(model: Any, images: Sequence[Any]) -> Batch:
     *transformers, classifier = steps(model)
     voter = augmentation(model)
     views = voter.views(images) if voter else images
-    rows, blank, novelty = _encode(transformers, views)
-    labels, table = voter.vote_on(classifier, rows) if voter else _classify(classifier, rows)
-    unsure = isinstance(classifier, Classifier) and classifier.unsure(table)
+    encoded = _encode(transformers, views)
+    labels, table = (voter.vote_on if voter else _classify)(classifier, encoded.rows)
     # The view that is most at home decides, so that one crop of empty sky raises no alarm.
-    blank = blank.reshape(len(images), -1).all(axis=1)
-    novelty = novelty.reshape(len(images), -1).min(axis=1)
-    statuses = np.select([blank, novelty > 1, unsure], STATUSES[:0:-1], STATUSES[0]).tolist()
-    novelties = [None if np.isnan(value) else value for value in novelty.tolist()]
+    blank = encoded.blank.reshape(len(images), -1).all(axis=1)
+    novelty = encoded.novelty.reshape(len(images), -1).min(axis=1)
+    unsure = isinstance(classifier, Classifier) and classifier.unsure(np.asarray(table))
+    statuses = np.select([blank, novelty > 1, unsure], ["blank", "unfamiliar", "unsure"], "ok")
     columns = {label: column for column, label in enumerate(classifier.classes_.tolist())}
     lines = [None] * len(images) if table is None else table
+    each = zip(labels.tolist(), lines, statuses.tolist(), novelty.tolist(), strict=True)
     predictions = [
-        Prediction(label, None if line is None else float(line[columns[label]]), *status, line)
-        for label, line, *status in zip(labels.tolist(), lines, statuses, novelties, strict=True)
+        Prediction(
+            label,
+            probability=None if line is None else float(line[columns[label]]),
+            status=status,
+            novelty=None if np.isnan(score) else score,
+            probabilities=line,
+        )
+        for label, line, status, score in each
     ]
-    return Batch(predictions, rows[:: len(views) // len(images)] if transformers else None)
+    return Batch(predictions, encoded.rows[:: len(views) // len(images)] if transformers else None)
 
 
 def _classify(classifier: Any, rows: Any) -> tuple[np.ndarray, np.ndarray | None]:
-    table = classifier.predict_proba(rows) if hasattr(classifier, "predict_proba") else None
+    table: Any = classifier.predict_proba(rows) if hasattr(classifier, "predict_proba") else None
     if isinstance(classifier, Classifier):
         return classifier.decide(table), table
     return classifier.predict(rows), table  # an SVC may not name its most probable class

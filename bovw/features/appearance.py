@@ -6,21 +6,22 @@ from bovw._runtime.kernels import kernel
 from bovw.images.picture import Rendering
 
 # The change in each cue that means little, however alike the training images are.
-TOLERANCES = np.array([0.3, 0.15, 0.15, 0.15, 0.08, 0.08, 0.05])
+TOLERANCES = np.array([0.3, 0.15, 0.15, 0.15, 0.08, 0.08, 0.05, 0.05])
 _SAMPLES = 1536
 
 
 def appearance(picture: Rendering) -> np.ndarray:
     """The logarithms of its size, brightness, headroom, contrast, sharpness and busyness.
 
-    The last cue is 1 if its values fell outside the range that the model learned, and else 0.
+    Two more cues are 0 or 1: whether its values fell outside the range that the model learned,
+    and whether it is perfectly flat.
     """
     mean, contrast, grain, edges = _sample(np.atleast_3d(picture.pixels))
     # The constants keep a change of a grey level or two from counting as a large ratio.
     sharpness, busyness = (grain + 0.1) / (edges + 0.1), (edges + 0.1) / (contrast + 1)
     side = (picture.size[0] * picture.size[1]) ** 0.5
     logs = np.log([side, mean + 4, 260 - mean, contrast + 1, sharpness, busyness])
-    return np.append(logs, picture.is_outside)
+    return np.append(logs, (picture.is_outside, grain + edges == 0))
 
 
 @kernel

@@ -75,11 +75,8 @@ def plot_words(
 
 def vocabularies_of(model: Any) -> list[Vocabulary]:
     """Those of a fitted model or encoder. Words are numbered through all of them in turn."""
-    if isinstance(model, Vocabulary | VocabularySet):
-        held = model
-    else:
-        held = getattr(steps(model)[0], "vocabulary_", None)
-    if held is None:
+    held = getattr(steps(model)[0], "vocabulary_", model)
+    if not isinstance(held, Vocabulary | VocabularySet):
         raise BovwError(
             "Expected a Vocabulary, or a fitted model or encoder that has one, not this "
             f"{type(model).__name__}."

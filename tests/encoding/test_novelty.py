@@ -70,6 +70,14 @@ def test_values_outside_the_learned_range_are_unfamiliar():
     assert usual < 1 < hot
 
 
+def test_a_flat_frame_is_unfamiliar_unless_the_training_images_were_flat_too():
+    noise = np.random.default_rng(0).integers(0, 2, (8, 20, 20, 3), np.uint8)
+    flat = np.full((20, 20, 3), (200, 90, 20), np.uint8)
+    for training, is_strange in [(flat + noise, True), (flat + noise[:, :1, :1], False)]:
+        (encoder := Pixels()).fit_transform(list(training))
+        assert (encoder.transform([flat], return_novelty=True)[1][0] > 1) == is_strange
+
+
 def test_only_unfamiliar_rows_fade_and_they_keep_their_direction(demo_train, demo_test):
     encoder, images = words(fade_unfamiliar=True), [demo_test[0][0], junk(demo_test[0][0])[0]]
     weight = TfIdf(norm="l2", keep_faded=True).fit(encoder.fit_transform(demo_train[0]))
