@@ -14,12 +14,14 @@ from bovw.classifiers import KNN, LinearClassifier, NaiveBayes
 from bovw.encoding import BagOfWords, EncoderUnion, FisherVector, TfIdf
 from bovw.features import SIFT, DensePatches, DenseSIFT, Pixels
 
+_TUNED_KNN = MappingProxyType({"n_neighbors": "auto", "local_scaling": True})
+
 
 class Preset(NamedTuple):
     encoder: Callable[[Any], BaseEstimator]  # takes random_state
     counts: bool  # whether rows are word counts, which TF-IDF and naive Bayes need
     classifier: str
-    knn: Mapping[str, Any] = MappingProxyType({"n_neighbors": "auto", "local_scaling": True})
+    knn: Mapping[str, Any] = _TUNED_KNN
 
 
 _WORKING_SIZE = 160  # smaller images are enlarged to about this side
@@ -81,7 +83,7 @@ def _accurate(random_state: Any) -> BaseEstimator:
 
 PRESETS = {
     "classic": Preset(_classic, counts=True, classifier="knn"),
-    "dense": Preset(_dense, counts=True, classifier="knn"),
+    "dense": Preset(_dense, counts=True, classifier="knn", knn=_TUNED_KNN | {"n_components": 384}),
     "fast": Preset(_fast, counts=False, classifier="linear"),
     "accurate": Preset(_accurate, counts=False, classifier="linear"),
     "pixels": Preset(lambda _: Pixels(), counts=False, classifier="knn", knn={"metric": "l2"}),
@@ -115,7 +117,7 @@ def make_model(
             f"Naive Bayes models word counts, but the rows of the {preset} preset are not counts. "
             "Use linear or knn, or the dense preset."
         )
-    settings = chosen.knn if classifier == "knn" else {}
+    settings = {"class_weight": "balanced", **chosen.knn} if classifier == "knn" else {}
     return Pipeline(
         [
             ("encode", chosen.encoder(random_state)),

@@ -105,11 +105,11 @@ def test_naive_bayes_stays_right_beside_a_tenfold_class(model):
 
 
 @pytest.mark.parametrize("preset", ["classic", "dense", "fast", "accurate"])
-def test_a_blank_image_has_no_features_and_gets_the_priors(preset, tiny_root):
+def test_a_blank_image_has_no_features_and_gets_even_odds(preset, tiny_root):
     paths, labels = bovw.load_dataset(tiny_root / "train")
     model = bovw.make_model(preset).set_params(encode__n_words=8).fit(paths[4:], labels[4:])
     blanks = [np.zeros((40, 60)), np.full((500, 400, 3), 255, np.uint8), np.full((1, 1), 0.5)]
-    np.testing.assert_allclose(model.predict_proba(blanks), [[1 / 3, 2 / 3]] * 3, rtol=1e-5)
+    np.testing.assert_allclose(model.predict_proba(blanks), 0.5, atol=1e-4)
 
 
 def test_the_later_steps_leave_the_rows_of_a_caller_alone(tiny_root):

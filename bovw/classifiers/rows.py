@@ -65,6 +65,11 @@ def combine(shares: np.ndarray, rows: Rows) -> np.ndarray:
     return np.hstack(map_blocks(lambda part: factors @ rows[:, part], rows.shape[1], 4096))
 
 
+def centred_combine(shares: np.ndarray, rows: Rows, mean: np.ndarray) -> np.ndarray:
+    """shares.T @ (rows - mean)."""
+    return combine(shares, rows) - np.outer(shares.sum(axis=0).astype(mean.dtype), mean)
+
+
 def class_sums(rows: Rows, labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
     """The weighted sum of the rows of each class, in float64."""
 

@@ -14,11 +14,14 @@ def training_row(knn: KNN, number: int) -> np.ndarray:
 
 def likeness(knn: KNN, query: np.ndarray, numbers: np.ndarray) -> LinearForm:
     """The mean likeness of `query` to the training rows `numbers`, as a form on `query`."""
-    query, total = query.astype(float), np.zeros(len(query))
+    compared = knn.embed(query[None])[0].astype(float)
+    total = np.zeros(len(compared))
     for number in numbers:
-        terms, whole = METRICS[knn.metric].overlap(query, training_row(knn, number))
+        terms, whole = METRICS[knn.metric].overlap(compared, training_row(knn, number))
         total += terms / (whole or 1) / len(numbers)
-    return LinearForm(ratio(total, query))
+    if hasattr(knn, "whitening_"):
+        return LinearForm(*knn.whitening_.pull_back(ratio(total, compared), query))
+    return LinearForm(ratio(total, compared))
 
 
 def likeness_margin(knn: KNN, query: np.ndarray, column: int, rival: int | None) -> LinearForm:

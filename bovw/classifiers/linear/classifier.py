@@ -14,11 +14,11 @@ from bovw._errors import BovwError
 from bovw._runtime.threads import serial_libraries
 from bovw._saved import Saved, check_shape
 from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, balanced, check_weights
-from bovw.classifiers.linear.gram import gram_matrix
+from bovw.classifiers.gram import gram_matrix
 from bovw.classifiers.linear.iterative import solve_iterative
 from bovw.classifiers.linear.problem import Problem, Solution
-from bovw.classifiers.linear.ridge import centred_combine, solve_gram, solve_primal
-from bovw.classifiers.rows import Rows, combine, is_empty, project
+from bovw.classifiers.linear.ridge import solve_gram, solve_primal
+from bovw.classifiers.rows import Rows, centred_combine, combine, is_empty, project
 
 _EXACT_LIMIT = 4000  # the side of the largest matrix that is factorised
 _TALL = 8  # rows a column, from which the primal form's held-out hinge scores are close enough

@@ -12,10 +12,10 @@ from scipy.linalg import cho_factor, cho_solve
 from sklearn.exceptions import ConvergenceWarning
 
 from bovw._runtime.threads import map_blocks, serial_libraries
-from bovw.classifiers.linear.gram import gram_matrix
+from bovw.classifiers.gram import gram_matrix
 from bovw.classifiers.linear.problem import Problem, Solution
-from bovw.classifiers.linear.ridge import MOST_ALPHA, centred_combine, solve_gram
-from bovw.classifiers.rows import Rows, combine, project
+from bovw.classifiers.linear.ridge import MOST_ALPHA, solve_gram
+from bovw.classifiers.rows import Rows, centred_combine, combine, project
 
 Operator = Callable[[np.ndarray], np.ndarray]
 

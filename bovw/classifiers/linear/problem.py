@@ -22,6 +22,12 @@ class Problem:
         """+1 in the column of a row's class and -1 in the others."""
         return np.where(self.grouping.labels[:, None] == np.arange(self.classes), 1.0, -1.0)
 
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether some class has far more weight in all than another."""
+        totals = np.bincount(self.grouping.labels, self.weights)
+        return bool(totals.max() > 1.5 * totals[totals > 1e-9 * totals.max()].min())
+
     def subset(self, rows: np.ndarray) -> Self:
         return replace(self, grouping=self.grouping.subset(rows), weights=self.weights[rows])
 

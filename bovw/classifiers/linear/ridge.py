@@ -19,9 +19,9 @@ from scipy.linalg import LinAlgError, get_blas_funcs, get_lapack_funcs
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.classifiers.folds import Grouping, affordable_rows
-from bovw.classifiers.linear.gram import scatter_matrix
+from bovw.classifiers.gram import scatter_matrix
 from bovw.classifiers.linear.problem import Problem, Solution, hinge_targets
-from bovw.classifiers.rows import Rows, combine, dense, project
+from bovw.classifiers.rows import Rows, centred_combine, dense, project
 
 _FIRST_ALPHA = 0.3  # times the mean squared distance of a row from the mean row
 _STEP = 3.0
@@ -145,11 +145,6 @@ def solve_primal(rows: Rows, mean: np.ndarray, problem: Problem, alpha: float | 
     return _fit(factor, problem, alpha, scale=float(scatter.trace() / weights.sum()))
 
 
-def centred_combine(shares: np.ndarray, rows: Rows, mean: np.ndarray) -> np.ndarray:
-    """shares.T @ (rows - mean)."""
-    return combine(shares, rows) - np.outer(shares.sum(axis=0).astype(mean.dtype), mean)
-
-
 def _fit(
     factor: Callable[[float], _Solver], problem: Problem, alpha: float | None, scale: float
 ) -> Solution:
@@ -167,9 +162,11 @@ def _fit(
         except LinAlgError:  # alpha is lost in the rounding
             return np.inf, None
 
+    # A large alpha leaves only the intercepts, with which the heaviest class would win every time.
+    ways = (-1,) if problem.is_lopsided else (1, -1)
     step = 0
     with serial_libraries:
-        for way in () if alpha else (1, -1):
+        for way in () if alpha else ways:
             while step + way in _STEPS and attempt(step + way)[0] < _WORTHWHILE * attempt(step)[0]:
                 step += way
         solver = attempt(step)[1]

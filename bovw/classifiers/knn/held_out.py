@@ -1,0 +1,83 @@
+"""The neighbours that training rows have outside their own folds, and the choice of k."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bovw._runtime.threads import map_blocks
+from bovw.classifiers.folds import Grouping, affordable_rows
+from bovw.classifiers.knn.reference import Reference
+from bovw.classifiers.knn.votes import Neighbors
+from bovw.classifiers.knn.whitening import PrincipalRows
+
+VOTERS = (1, 3, 5, 10, 20)
+_WHITENED_FOLDS = 10  # fewer than otherwise, since each learns a space of its own
+
+
+class Found(NamedTuple):
+    """The fold of every training row, and the neighbours of the rows numbered `held`."""
+
+    folds: np.ndarray
+    held: np.ndarray
+    distances: np.ndarray
+    indices: np.ndarray
+
+    def neighbors(self, labels: np.ndarray, balanced: bool) -> Neighbors:
+        """The voters, weighted if `balanced` by the sizes that classes have without the fold."""
+        inside = np.zeros((self.folds.max() + 1, labels.max() + 1))
+        np.add.at(inside, (self.folds, labels), 1)
+        sizes = np.maximum(inside.sum(axis=0) - inside, 1) if balanced else np.ones(inside.shape)
+        theirs = labels[self.indices]
+        return Neighbors(self.distances, theirs, 1 / sizes[self.folds[self.held, None], theirs])
+
+
+def search_plain(reference: Reference, grouping: Grouping, k: int) -> Found:
+    """One search serves all folds, if the distances owe nothing to the labels."""
+    rows, folds = reference.rows, grouping.folds()
+    held = _affordable(grouping, rows.shape[1])
+    queries = rows if len(held) == len(folds) else rows[held]
+    return Found(folds, held, *reference.nearest(queries, k, (folds[held], folds)))
+
+
+def search_whitened(
+    principal: PrincipalRows,
+    prepare: Callable[[np.ndarray, np.ndarray], Reference],
+    grouping: Grouping,
+    k: int,
+) -> Found:
+    """Each fold in a space that never saw its labels. `prepare` takes rows and their groups."""
+    folds, held = grouping.folds() % _WHITENED_FOLDS, _affordable(grouping, principal.n_components)
+    shape = len(held), min(k, len(folds))
+    found = Found(folds, held, np.full(shape, np.inf), np.zeros(shape, int))
+
+    def search(fold: slice) -> None:
+        taught, asked = np.flatnonzero(folds != fold.start), folds[held] == fold.start
+        if len(taught) and asked.any():
+            rows = principal.whitened_by(grouping.labels, folds != fold.start)
+            reference = prepare(rows[taught], grouping.groups[taught])
+            distances, indices = reference.nearest(rows[held[asked]], k)
+            found.distances[asked, : len(taught)] = distances
+            found.indices[asked, : len(taught)] = taught[indices]
+
+    map_blocks(search, _WHITENED_FOLDS, 1)
+    return found
+
+
+def choose_voters(
+    vote: Callable[[int], np.ndarray], truth: np.ndarray, folds: np.ndarray
+) -> tuple[int, np.ndarray]:
+    """The best of `VOTERS` by mean per-class accuracy, given the shares of each `vote`.
+
+    Also each row's answer under the choice that the other folds make, which luck does not flatter.
+    """
+    answers = np.array([vote(k).argmax(axis=1) for k in VOTERS])
+    credit = (answers == truth) / np.bincount(truth)[truth]
+    by_fold = np.array([np.bincount(folds, line) for line in credit])
+    total = by_fold.sum(axis=1)
+    without_own = (total[:, None] - by_fold).round(9).argmax(axis=0)
+    return VOTERS[total.round(9).argmax()], answers[without_own[folds], np.arange(len(truth))]
+
+
+def _affordable(grouping: Grouping, width: int) -> np.ndarray:
+    return grouping.sample(affordable_rows(len(grouping.labels) * (width + 100)))
