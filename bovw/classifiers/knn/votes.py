@@ -48,7 +48,10 @@ class Neighbors(NamedTuple):
         shares = _shares(class_totals(closeness * self.worth, self.labels, classes))
         scores = np.log(shares + _FLOOR / classes)
         won = winners[:, None] == np.arange(classes)
-        return np.where(won, scores, np.minimum(scores, scores[won][:, None] - _LEAD))
+        gaps = scores - scores[won][:, None]
+        # The better a rival's support is than the winner's, the more the vote is a mere guess.
+        trust = np.exp(-2 * gaps.max(axis=1, keepdims=True))
+        return np.where(won, 0, np.minimum(gaps, 0) * trust - _LEAD)
 
 
 def class_totals(values: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
