@@ -18,7 +18,7 @@ from bovw.classifiers.knn import format1
 from bovw.classifiers.knn.distances import METRICS
 from bovw.classifiers.knn.held_out import VOTERS, choose_voters, search_plain, search_whitened
 from bovw.classifiers.knn.reference import Reference
-from bovw.classifiers.knn.votes import Neighbors
+from bovw.classifiers.knn.votes import Neighbors, confidence_scores, least_useful_lead
 from bovw.classifiers.knn.whitening import PrincipalRows, Whitening
 from bovw.classifiers.rows import Rows, check_counts
 
@@ -74,6 +74,8 @@ class KNN(Classifier):
     n_neighbors_ : int
     whitening_ : object
         With `n_components`: the map to the whitened space, which `embed` applies.
+    least_lead_ : float
+        A vote with less of a lead in the wider neighbourhood is treated as a guess.
     temperature_ : float
         1 without calibration.
     held_out_ : HeldOut
@@ -102,7 +104,7 @@ class KNN(Classifier):
 
     saved = Saved(
         (*LEARNED, *_ROWS, "class_prior_", "n_neighbors_"),
-        (*OPTIONAL, "whitening_", "cue_range_", "cue_weights_"),
+        (*OPTIONAL, "whitening_", "least_lead_", "cue_range_", "cue_weights_"),
     )
     whitening_: Whitening
     cue_range_: np.ndarray  # these two come only from files of format 1
@@ -257,10 +259,11 @@ class KNN(Classifier):
         if hasattr(self, "cue_weights_"):
             cues = self.cue_range_, self.cue_weights_
             return format1.log_probabilities(neighbors.distances, neighbors.labels, winners, *cues)
+        if self._calibrates:
+            support = neighbors.support(winners, shares.shape[1])
+            return confidence_scores(support, winners, self.least_lead_)
         with np.errstate(divide="ignore"):
-            return (
-                neighbors.support(winners, shares.shape[1]) if self._calibrates else np.log(shares)
-            )
+            return np.log(shares)
 
     def _learn_from_held_out(
         self, rows: Rows, principal: PrincipalRows | None, grouping: Grouping
@@ -268,6 +271,7 @@ class KNN(Classifier):
         """Choose the number of voters and calibrate, from one search among the training rows."""
         classes, most = len(self.classes_), max(self._neighbors_needed(), *VOTERS)
         held, scores = np.empty(0, int), np.empty((0, classes))
+        self.least_lead_ = -np.inf
         if grouping.scorable.any():
             if principal:
                 found = search_whitened(principal, self._prepare, grouping, most)
@@ -281,7 +285,9 @@ class KNN(Classifier):
                 )
             else:
                 winners = vote(self.n_neighbors_).argmax(axis=1)
-            scores = neighbors.support(winners, classes)
+            support = neighbors.support(winners, classes)
+            self.least_lead_ = least_useful_lead(support, winners, self.labels_[held])
+            scores = confidence_scores(support, winners, self.least_lead_)
         if self._calibrates:
             self._calibrate(rows, grouping, self._row_weights(), held, scores)
 

@@ -7,6 +7,7 @@ import numpy as np
 _TIE_BREAK = 1e-9
 _FLOOR = 0.01  # the support that the classes share in any case, so that none is impossible
 _LEAD = 1e-3
+_GUESS = 0.05  # flattens the scores, and keeps their order
 
 
 class Neighbors(NamedTuple):
@@ -37,21 +38,38 @@ class Neighbors(NamedTuple):
         return _shares(totals)
 
     def support(self, winners: np.ndarray, classes: int) -> np.ndarray:
-        """The log of each class's share of all the neighbours, the nearer counting for more.
+        """The log of each class's share of all the neighbours, less that of the vote's `winners`.
 
-        A few votes take only a few values, and one vote is always unanimous, so they cannot tell
-        right from wrong as this can. No class may pass the `winners` of the vote.
+        The nearer count for more. A few votes take only a few values, and one vote is always
+        unanimous, so they cannot tell right from wrong as this can.
         """
         reached = np.isfinite(self.distances)
         edge = self.distances.max(axis=1, keepdims=True, where=reached, initial=1e-30) * 1.001
         closeness = np.maximum(1 - self.distances / edge, 0) ** 2
         shares = _shares(class_totals(closeness * self.worth, self.labels, classes))
         scores = np.log(shares + _FLOOR / classes)
-        won = winners[:, None] == np.arange(classes)
-        gaps = scores - scores[won][:, None]
-        # The better a rival's support is than the winner's, the more the vote is a mere guess.
-        trust = np.exp(-2 * gaps.max(axis=1, keepdims=True))
-        return np.where(won, 0, np.minimum(gaps, 0) * trust - _LEAD)
+        return scores - np.take_along_axis(scores, winners[:, None], axis=1)
+
+
+def confidence_scores(support: np.ndarray, winners: np.ndarray, least_lead: float) -> np.ndarray:
+    """`support`, with the `winners` ahead, though barely if their lead is under `least_lead`."""
+    scores = np.minimum(support, 0) - _LEAD
+    scores[np.arange(len(winners)), winners] = 0
+    scores[_leads(support, winners) < least_lead] *= _GUESS
+    return scores
+
+
+def least_useful_lead(support: np.ndarray, winners: np.ndarray, truth: np.ndarray) -> float:
+    """The lead below which winners are, taken together, right no more often than a guess."""
+    leads = _leads(support, winners)
+    order = np.argsort(leads, kind="stable")
+    gain = np.cumsum((winners == truth)[order] - 1 / support.shape[1])
+    return float(leads[order][gain <= 0].max(initial=-np.inf))
+
+
+def _leads(support: np.ndarray, winners: np.ndarray) -> np.ndarray:
+    rivals = winners[:, None] != np.arange(support.shape[1])
+    return -support.max(axis=1, where=rivals, initial=-np.inf)
 
 
 def class_totals(values: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bovw.classifiers.folds import Grouping, sample_shares
+from bovw.classifiers.folds import Grouping, effective_count, sample_shares
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,16 @@ class Problem:
         """+1 in the column of a row's class and -1 in the others."""
         return np.where(self.grouping.labels[:, None] == np.arange(self.classes), 1.0, -1.0)
 
-    @property
-    def is_lopsided(self) -> bool:
-        """Whether some class has far more weight in all than another."""
+    def largest_alpha(self) -> float:
+        """How far "auto" may go, in mean squared distances of a row from the mean row.
+
+        A large alpha leaves little but the intercepts. The heaviest class then wins every time,
+        or with equal weights the class that the errors of a few held-out groups happen to favour.
+        """
         totals = np.bincount(self.grouping.labels, self.weights)
-        return bool(totals.max() > 1.5 * totals[totals > 1e-9 * totals.max()].min())
+        if totals.max() > 1.5 * totals[totals > 1e-9 * totals.max()].min():
+            return 0.5
+        return max(1.0, effective_count(self.grouping.groups, self.weights) / 20)
 
     def subset(self, rows: np.ndarray) -> Self:
         return replace(self, grouping=self.grouping.subset(rows), weights=self.weights[rows])

@@ -162,12 +162,11 @@ def _fit(
         except LinAlgError:  # alpha is lost in the rounding
             return np.inf, None
 
-    # A large alpha leaves only the intercepts, with which the heaviest class would win every time.
-    ways = (-1,) if problem.is_lopsided else (1, -1)
+    steps = [n for n in _STEPS if _FIRST_ALPHA * _STEP**n <= problem.largest_alpha()]
     step = 0
     with serial_libraries:
-        for way in () if alpha else ways:
-            while step + way in _STEPS and attempt(step + way)[0] < _WORTHWHILE * attempt(step)[0]:
+        for way in () if alpha else (1, -1):
+            while step + way in steps and attempt(step + way)[0] < _WORTHWHILE * attempt(step)[0]:
                 step += way
         solver = attempt(step)[1]
         if solver is None:
