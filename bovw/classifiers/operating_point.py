@@ -166,7 +166,9 @@ def _min_confidence(held_out: HeldOut, max_error: float) -> tuple[float, list[st
     if (bounds <= max_error).any():
         return level(np.flatnonzero(bounds <= max_error)[-1]), []
     target = f"an error of at most {_percent(max_error)}"
-    hopeful = np.flatnonzero((errors <= max_error) & (bounds < 1))
+    # So few answers may be right by luck, so their probabilities must promise it too, twice over.
+    expected = np.cumsum((shares * (1 - confidence))[order]) / answered
+    hopeful = np.flatnonzero((errors <= max_error) & (expected <= max_error / 2) & (bounds < 1))
     if not len(hopeful) and len(order):
         return np.inf, [f"No level of confidence gave {target}, so every answer is unsure."]
     least = level(hopeful[bounds[hopeful].argmin()]) if len(order) else np.inf
