@@ -47,7 +47,9 @@ def _recall(draws: list[Draw], label: str) -> list[str]:
         point = _point(classifier, {label: RECALL}, None)
         named = classifier.classes_[point.decide(probabilities)] == label
         results.append([named[truth == label].mean(), named[truth != label].mean(), point.caveats])
-    return _cells(f"{RECALL:.0%} of {label}", [one[0] >= RECALL for one in results], results, "false alarms")
+    return _cells(
+        f"{RECALL:.0%} of {label}", [one[0] >= RECALL for one in results], results, "false alarms"
+    )
 
 
 def _error(draws: list[Draw]) -> list[str]:

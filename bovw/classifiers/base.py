@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    check_array,
     check_consistent_length,
     check_is_fitted,
     column_or_1d,
@@ -194,25 +193,3 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def check_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
-    """`sample_weight` as an array, with one weight for each of `count` rows."""
-    if sample_weight is None:
-        return np.ones(count)
-    advice = "To say which rows belong together, pass groups= by name."
-    weights = np.asarray(sample_weight)
-    if weights.dtype.kind in "SU":
-        raise BovwError(f"sample_weight must hold numbers, not text. {advice}")
-    weights = check_array(weights, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (count,):
-        raise BovwError(f"sample_weight needs one value for each of the {count} rows.")
-    if weights.min() < 0 or not weights.any():
-        raise BovwError("sample_weight must have no negative weight, and not be all zero.")
-    return weights
-
-
-def balanced(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`weights`, scaled so that every class has the same total. Their sum is unchanged."""
-    totals = np.bincount(labels, weights)
-    return weights * totals[totals > 0].mean() / np.where(totals > 0, totals, 1)[labels]

@@ -9,12 +9,12 @@ _MOST_FOLDS = 20  # each model then lacks a twentieth of the rows, which costs u
 _BATCH_ROWS = 512
 _GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples, modulo 1, are spread evenly
 _LEAST_SAMPLE = 2000  # held-out rows fix the accuracy to about a point
-_CHEAP_PRODUCTS = 10**11  # multiplications that take a second or two
+CHEAP_PRODUCTS = 10**11  # multiplications that take a second or two
 
 
 def affordable_rows(products_per_row: int) -> int:
     """How many rows are worth scoring, if each costs this many multiplications."""
-    return max(_LEAST_SAMPLE, _CHEAP_PRODUCTS // products_per_row)
+    return max(_LEAST_SAMPLE, CHEAP_PRODUCTS // products_per_row)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Grouping:
 
     def subset(self, rows: np.ndarray) -> Self:
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
-        return self.of(groups, self.labels[rows], self.scorable[rows], self.keys[rows])
+        return type(self)(groups, self.labels[rows], self.scorable[rows], self.keys[rows])
 
     def turns(self) -> np.ndarray:
         """For each row, the place of its group in a fixed shuffle of the groups of its class.

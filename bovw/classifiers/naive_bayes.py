@@ -11,9 +11,10 @@ from sklearn.utils.metaestimators import available_if
 
 from bovw._errors import BovwError
 from bovw._saved import Saved, check_shape
-from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, balanced, check_weights
+from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier
 from bovw.classifiers.folds import Grouping
 from bovw.classifiers.rows import Rows, check_counts, class_sums, project
+from bovw.classifiers.weights import balanced, check_weights
 
 _ADVICE = "Use LinearClassifier for signed rows, such as VLAD and Fisher vectors."
 _UNEQUAL = 2  # the ratio of class sizes from which calibration also evens out the classes

@@ -170,7 +170,10 @@ def _min_confidence(held_out: HeldOut, max_error: float) -> tuple[float, list[st
     expected = np.cumsum((shares * (1 - confidence))[order]) / answered
     hopeful = np.flatnonzero((errors <= max_error) & (expected <= max_error / 2) & (bounds < 1))
     if not len(hopeful) and len(order):
-        return np.inf, [f"No level of confidence gave {target}, so every answer is unsure."]
+        return np.inf, [
+            f"There are too few examples, or too many mistakes, to promise {target} at any "
+            "confidence, so every answer is unsure. Add images, or allow more error."
+        ]
     least = level(hopeful[bounds[hopeful].argmin()]) if len(order) else np.inf
     sure = count * shares[confidence >= least].sum()
     return least, [_too_few(target, sure, 1 - max_error, "confident")]

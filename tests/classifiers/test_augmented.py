@@ -177,3 +177,19 @@ def test_bad_input_is_named(tmp_path):
     (tmp_path / "broken.png").write_text("no picture")
     with pytest.raises(bovw.UnreadableImageError, match=r"broken\.png"):
         model.fit([IMAGES[0], tmp_path / "broken.png"], ["a", "b"])
+
+
+def test_the_vote_obeys_the_target_recall():
+    classifier = LinearClassifier(target_recall={"b": 0.6})
+    model = Augmented(on_pixels(classifier), "flip").fit(IMAGES, LABELS)
+    offsets = model.estimator_[-1].operating_point_.offsets
+    expected = model.classes_[(model.predict_log_proba(NEW) + offsets).argmax(axis=1)]
+    assert model.predict(NEW).tolist() == expected.tolist()
+    assert (expected == "b").sum() > (model.predict_proba(NEW).argmax(axis=1) == 1).sum()
+
+
+def test_held_out_answers_are_those_of_the_unchanged_images():
+    model = Augmented(on_pixels(KNN(calibrate=True)), "flip").fit(IMAGES, LABELS)
+    of_views = model.estimator_[-1].held_out_
+    assert model.classes_[model.held_out_.labels].tolist() == LABELS.tolist()
+    np.testing.assert_array_equal(model.held_out_.probabilities, of_views.probabilities[::2])

@@ -49,7 +49,9 @@ def calibration_error(model, X, y):
     return np.abs(np.bincount(bins, confidence - right)).sum() / len(y)
 
 
-@parametrize_with_checks([KNN(), KNN(3, "chi2"), KNN(n_components=5), NaiveBayes(), LinearClassifier(), *CALIBRATED])
+@parametrize_with_checks(
+    [KNN(), KNN(3, "chi2"), KNN(n_components=5), NaiveBayes(), LinearClassifier(), *CALIBRATED]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -31,7 +31,9 @@ def test_the_threshold_is_the_order_statistic_of_the_binomial_bound():
 
 @pytest.mark.parametrize("count", [40, 300])
 def test_the_true_recall_meets_the_target_in_most_draws(count):
-    points = [choose_operating_point(held_out(count, n), [0, 1], {1: 0.95}, None)[0] for n in range(100)]
+    points = [
+        choose_operating_point(held_out(count, n), [0, 1], {1: 0.95}, None)[0] for n in range(100)
+    ]
     recalls = norm.sf([-point.offsets[1] / 2 for point in points], loc=1)
     assert (recalls >= 0.95).mean() >= 0.9
     assert np.median(recalls) < 0.998
@@ -54,7 +56,9 @@ def test_a_saved_model_keeps_its_targets_on_new_rows(kind, tmp_path):
     answers, point = model.predict(new), model.operating_point_
     sure = ~model.unsure(model.predict_proba(new))
     assert 0.97 <= (answers[truth == "bad"] == "bad").mean() < 0.999
-    assert (answers[truth == "ok"] == "bad").mean() == pytest.approx(point.false_alarms[0], abs=0.07)
+    assert (answers[truth == "ok"] == "bad").mean() == pytest.approx(
+        point.false_alarms[0], abs=0.07
+    )
     assert (answers != truth)[sure].mean() <= 0.05
     assert sure.mean() == pytest.approx(point.answered, abs=0.06)
     assert point.answered > 0.2

@@ -20,7 +20,7 @@ QUERIES = RANDOM.gamma(2, size=(7, 200))
 def test_distances_are_those_after_pca_and_within_class_whitening(form, axis_rows, monkeypatch):
     pca = PCA(10, svd_solver="full").fit(X)
     rows = pca.transform(X)
-    deviations = rows - np.array([rows[Y == c].mean(axis=0) for c in range(3)])[Y]
+    deviations = rows - np.array([rows[c == Y].mean(axis=0) for c in range(3)])[Y]
     scatter = deviations.T @ deviations
     matrix = np.linalg.inv(sqrtm(scatter + 0.1 * scatter.trace() / 10 * np.eye(10)))
     expected = np.sort(cdist(pca.transform(QUERIES) @ matrix, rows @ matrix, "cosine"))[:, :5]
@@ -52,5 +52,7 @@ def test_the_explained_likeness_is_the_whitened_cosine():
 
 @pytest.mark.parametrize("rows", [np.zeros((4, 5)), np.ones((4, 5)), np.eye(4, 5)])
 def test_rows_with_nothing_to_whiten_still_give_probabilities(rows):
-    model = KNN("auto", n_components=384, local_scaling=True, calibrate=True).fit(rows, [0, 0, 1, 1])
+    model = KNN("auto", n_components=384, local_scaling=True, calibrate=True).fit(
+        rows, [0, 0, 1, 1]
+    )
     np.testing.assert_allclose(model.predict_proba(np.eye(5)).sum(axis=1), 1)

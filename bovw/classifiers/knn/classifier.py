@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._checks import check_choice, check_count
 from bovw._saved import Saved, check_shape
-from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, balanced
+from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier
 from bovw.classifiers.folds import Grouping
 from bovw.classifiers.knn import format1
 from bovw.classifiers.knn.distances import METRICS
@@ -21,6 +21,7 @@ from bovw.classifiers.knn.reference import Reference
 from bovw.classifiers.knn.votes import Neighbors, confidence_scores, least_useful_lead
 from bovw.classifiers.knn.whitening import PrincipalRows, Whitening
 from bovw.classifiers.rows import Rows, check_counts
+from bovw.classifiers.weights import weigh_classes
 
 _ROWS = ("rows_", "row_columns_", "row_starts_", "labels_", "lengths_", "stretch_")
 _USUAL_VOTERS = 10
@@ -43,7 +44,7 @@ class KNN(Classifier):
         The last two compare counts, so they need rows without negative values.
     weights : {"uniform", "distance"}
         A vote counts 1, or 1 / distance.
-    class_weight : None or "balanced"
+    class_weight : None, "balanced" or dict
         "balanced" divides each vote by the size of its class, so that rare classes can win.
     n_components : int or None
         Compare rows on at most this many principal axes, whitened within the classes and scaled
@@ -116,7 +117,7 @@ class KNN(Classifier):
         metric: str = "cosine",
         weights: str = "uniform",
         *,
-        class_weight: str | None = None,
+        class_weight: str | dict | None = None,
         n_components: int | None = None,
         local_scaling: bool = False,
         calibrate: bool = False,
@@ -212,7 +213,6 @@ class KNN(Classifier):
             check_count("n_neighbors", self.n_neighbors, optional=True)
         check_choice("metric", self.metric, METRICS)
         check_choice("weights", self.weights, ["uniform", "distance"])
-        check_choice("class_weight", self.class_weight, [None, "balanced"])
         check_count("n_components", self.n_components, optional=True)
         check_choice("local_scaling", self.local_scaling, [False, True])
 
@@ -223,12 +223,12 @@ class KNN(Classifier):
     def _initial_voters(self) -> int:
         if self.n_neighbors is None:
             smallest = np.bincount(self.labels_, self._row_weights()).min()
-            return min(_USUAL_VOTERS, round(smallest))
+            return int(np.clip(round(smallest), 1, _USUAL_VOTERS))
         return 1 if self.n_neighbors == "auto" else int(self.n_neighbors)
 
     def _row_weights(self) -> np.ndarray:
         ones = np.ones(len(self.labels_))
-        return balanced(self.labels_, ones) if self.class_weight else ones
+        return weigh_classes(self.class_weight, self.classes_, self.labels_, ones)
 
     def _prepare(self, rows: Rows, groups: Any) -> Reference:
         reference = Reference.of(rows, METRICS[self.metric])
@@ -277,7 +277,7 @@ class KNN(Classifier):
                 found = search_whitened(principal, self._prepare, grouping, most)
             else:
                 found = search_plain(self._reference(), grouping, most)
-            held, neighbors = found.held, found.neighbors(self.labels_, bool(self.class_weight))
+            held, neighbors = found.held, found.neighbors(self.labels_, self._row_weights())
             vote = partial(neighbors.vote, weights=self.weights, classes=classes)
             if self.n_neighbors == "auto":
                 self.n_neighbors_, winners = choose_voters(

@@ -23,13 +23,14 @@ class Found(NamedTuple):
     distances: np.ndarray
     indices: np.ndarray
 
-    def neighbors(self, labels: np.ndarray, balanced: bool) -> Neighbors:
-        """The voters, weighted if `balanced` by the sizes that classes have without the fold."""
+    def neighbors(self, labels: np.ndarray, weights: np.ndarray) -> Neighbors:
+        """The voters. Their `weights` make up for what their classes lose to the query's fold."""
         inside = np.zeros((self.folds.max() + 1, labels.max() + 1))
         np.add.at(inside, (self.folds, labels), 1)
-        sizes = np.maximum(inside.sum(axis=0) - inside, 1) if balanced else np.ones(inside.shape)
+        regrown = inside.sum(axis=0) / np.maximum(inside.sum(axis=0) - inside, 1)
         theirs = labels[self.indices]
-        return Neighbors(self.distances, theirs, 1 / sizes[self.folds[self.held, None], theirs])
+        worth = weights[self.indices] * regrown[self.folds[self.held, None], theirs]
+        return Neighbors(self.distances, theirs, worth)
 
 
 def search_plain(reference: Reference, grouping: Grouping, k: int) -> Found:

@@ -7,21 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.class_weight import compute_class_weight
 
 from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw._runtime.threads import serial_libraries
 from bovw._saved import Saved, check_shape
-from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier, balanced, check_weights
+from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier
+from bovw.classifiers.folds import CHEAP_PRODUCTS
 from bovw.classifiers.gram import gram_matrix
 from bovw.classifiers.linear.iterative import solve_iterative
 from bovw.classifiers.linear.problem import Problem, Solution
-from bovw.classifiers.linear.ridge import solve_gram, solve_primal
+from bovw.classifiers.linear.ridge import VERY_TALL, solve_gram, solve_primal
 from bovw.classifiers.rows import Rows, centred_combine, combine, is_empty, project
+from bovw.classifiers.weights import check_weights, weigh_classes
 
 _EXACT_LIMIT = 4000  # the side of the largest matrix that is factorised
-_TALL = 8  # rows a column, from which the primal form's held-out hinge scores are close enough
 _LEAST_WEIGHT = 1e-12  # of the largest; it stands in for 0, since the solvers divide by weights
 
 
@@ -117,7 +117,7 @@ class LinearClassifier(Classifier):
         rows, labels = self._training_rows(X, y, groups)
         given = check_weights(sample_weight, len(labels))
         weights, grouping = (
-            self._row_weights(labels, given),
+            weigh_classes(self.class_weight, self.classes_, labels, given),
             self._group_rows(rows, labels, groups, given),
         )
         positive = np.maximum(weights, _LEAST_WEIGHT * weights.max())
@@ -154,15 +154,6 @@ class LinearClassifier(Classifier):
             raise BovwError(f'alpha must be "auto" or a number above 0, not {self.alpha!r}.')
         return None
 
-    def _row_weights(self, labels: np.ndarray, given: np.ndarray) -> np.ndarray:
-        if self.class_weight == "balanced":
-            return balanced(labels, given)
-        y = self.classes_[labels]
-        weights = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-        if not (np.isfinite(weights) & (weights > 0)).all():
-            raise BovwError(f"class_weight needs weights above 0, not {self.class_weight!r}.")
-        return weights[labels] * given
-
     def check_saved(self) -> None:
         """Raise ValueError unless the learned arrays fit together."""
         super().check_saved()
@@ -174,17 +165,24 @@ class LinearClassifier(Classifier):
 def _solve(rows: Rows, problem: Problem, alpha: float | None) -> Solution:
     """Fit by the cheapest route: scores = rows @ coef + intercept."""
     mean = combine(problem.weights[:, None] / problem.weights.sum(), rows)[0]
-    count, width = rows.shape
-    # Holding out a group in closed form takes a square matrix of its size.
-    side = max(width, np.bincount(problem.grouping.groups).max())
-    if side <= _EXACT_LIMIT and count > width * (_TALL if problem.hinge else 1):
+    if _suits_primal(rows, problem):
         solution = solve_primal(rows, mean, problem, alpha)
-    elif count <= _EXACT_LIMIT:
+    elif rows.shape[0] <= _EXACT_LIMIT:
         solution = solve_gram(gram_matrix(rows, mean), problem, alpha)
         solution = replace(solution, coef=centred_combine(solution.coef, rows, mean).T)
     else:
         solution = solve_iterative(rows, mean, problem, alpha)
     return replace(solution, intercept=solution.intercept - mean @ solution.coef)
+
+
+def _suits_primal(rows: Rows, problem: Problem) -> bool:
+    (count, width), sizes = rows.shape, np.bincount(problem.grouping.groups)
+    # Holding out a group in closed form takes a square matrix of its size.
+    if count <= width or max(width, sizes.max()) > _EXACT_LIMIT:
+        return False
+    # The hinge's held-out scores take a scatter matrix for each class.
+    cheap = problem.classes * count * width**2 <= CHEAP_PRODUCTS and count > 2 * width
+    return not problem.hinge or cheap or len(sizes) > VERY_TALL * width
 
 
 def _updated_priors(labels: np.ndarray, empty: np.ndarray, weights: np.ndarray) -> np.ndarray:

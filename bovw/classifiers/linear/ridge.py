@@ -21,7 +21,7 @@ from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.classifiers.folds import Grouping, affordable_rows
 from bovw.classifiers.gram import scatter_matrix
 from bovw.classifiers.linear.problem import Problem, Solution, hinge_targets
-from bovw.classifiers.rows import Rows, centred_combine, dense, project
+from bovw.classifiers.rows import Rows, centred_combine, combine, dense, project
 
 _FIRST_ALPHA = 0.3  # times the mean squared distance of a row from the mean row
 _STEP = 3.0
@@ -29,6 +29,7 @@ _STEPS = range(-7, 7)
 _RELAXATIONS = 25
 _WORTHWHILE = 0.998  # a step must cut the error to this share
 _BYSTANDER = 1e-3  # the relative weight of a row that is scored, but should teach nothing
+VERY_TALL = 100  # groups a column, from which no one group moves the hinge's targets
 MOST_ALPHA = 1e12  # times that distance: more changes no answer, and overflows float32
 
 
@@ -70,7 +71,13 @@ def solve_gram(gram: np.ndarray, problem: Problem, alpha: float | None = None) -
     scale = float(np.average(gram.diagonal(), weights=problem.weights))
     factor = partial(_factor_gram, gram, problem.weights, problem.grouping)
     solution = _fit(factor, problem, alpha, scale)
-    return _rescore(gram, problem, solution) if problem.hinge else solution
+    if not problem.hinge:
+        return solution
+
+    def refactor(rows: np.ndarray, part: Problem) -> _Solver:
+        return _factor_gram(gram[rows].take(rows, 1), part.weights, part.grouping, solution.alpha)
+
+    return _rescore(refactor, problem, solution, gram @ solution.coef + solution.intercept)
 
 
 def _factor_gram(
@@ -92,57 +99,83 @@ def _factor_gram(
     return _Solver(alpha, weights, regress, lambda t: alpha * regress(t)[0], held, blocks)
 
 
-def _rescore(gram: np.ndarray, problem: Problem, solution: Solution) -> Solution:
+def solve_primal(rows: Rows, mean: np.ndarray, problem: Problem, alpha: float | None) -> Solution:
+    """Fit rows that outnumber their columns: scores = (rows - mean) @ coef + intercept."""
+    grouping = problem.grouping
+    held = grouping.sample(affordable_rows(40 * (rows.shape[1] ** 2 + 1000)))
+    scatter = scatter_matrix(rows, mean, problem.weights)
+    factor = partial(_factor_primal, rows, mean, scatter, problem, held)
+    solution = _fit(factor, problem, alpha, scale=float(scatter.trace() / problem.weights.sum()))
+    if not problem.hinge or grouping.groups.max() > VERY_TALL * rows.shape[1]:
+        return solution
+
+    def refactor(chosen: np.ndarray, part: Problem) -> _Solver:
+        few, asked = rows[chosen], np.flatnonzero(np.isin(chosen, held) & part.grouping.scorable)
+        centre = combine(part.weights[:, None] / part.weights.sum(), few)[0]
+        spread = scatter_matrix(few, centre, part.weights)
+        return _factor_primal(few, centre, spread, part, asked, solution.alpha)
+
+    scores = project(rows, solution.coef.T) + (solution.intercept - mean @ solution.coef)
+    return _rescore(refactor, problem, solution, scores)
+
+
+def _factor_primal(
+    rows: Rows,
+    mean: np.ndarray,
+    scatter: np.ndarray,
+    problem: Problem,
+    held: np.ndarray,
+    alpha: float,
+) -> _Solver:
+    weights, whitener = problem.weights, _inverse_root(scatter, alpha).T.astype(rows.dtype)
+
+    def regress(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        intercept = np.average(targets, axis=0, weights=weights)
+        moments = centred_combine((targets - intercept) * weights[:, None], rows, mean)
+        return (moments.astype(rows.dtype) @ whitener.T @ whitener).T, intercept
+
+    def weighted_residuals(targets: np.ndarray) -> np.ndarray:
+        coef, intercept = regress(targets)
+        return weights[:, None] * (targets - project(rows, coef.T) - (intercept - mean @ coef))
+
+    def block(batch: np.ndarray) -> np.ndarray:
+        white = project(dense(rows[batch.ravel()]) - mean, whitener).reshape(*batch.shape, -1)
+        hat = (white @ white.mT + 1 / weights.sum()) * weights[batch][:, None]
+        return weights[batch][:, :, None] * (np.eye(batch.shape[1]) - hat)
+
+    blocks = [(batch, block(batch)) for batch in problem.grouping.batches(held)]
+    return _Solver(alpha, weights, regress, weighted_residuals, held, blocks)
+
+
+def _rescore(
+    factor: Callable[[np.ndarray, Problem], _Solver],
+    problem: Problem,
+    solution: Solution,
+    scores: np.ndarray,
+) -> Solution:
     """Held-out scores for the hinge loss, from each class's support vectors alone.
 
-    The targets of the other rows are their own scores, which the held-out group helped to set.
-    Counting them would flatter the model, most of all when classes are many.
+    The targets of the other rows are their fitted `scores`, which the held-out group helped to
+    set. Counting them would flatter the model, most of all when classes are many.
     """
-    scores, signs = gram @ solution.coef + solution.intercept, problem.targets
-    supports, groups = scores * signs < 1, problem.grouping.groups
-    targets = hinge_targets(scores, signs)
+    scores, signs, groups = scores.astype(float), problem.targets, problem.grouping.groups
+    supports, targets = scores * signs < 1, hinge_targets(scores, signs)
 
     def rescore(task: slice) -> None:
         support = supports[:, task.start]
         if len(np.unique(groups[support])) > 1:
             rows = np.flatnonzero(np.isin(groups, groups[support]))
-            weights = problem.weights[rows] * np.where(support[rows], 1, _BYSTANDER)
-            grouping = problem.grouping.subset(rows)
-            solver = _factor_gram(gram[rows].take(rows, 1), weights, grouping, solution.alpha)
+            part = problem.subset(rows)
+            part = replace(part, weights=part.weights * np.where(support[rows], 1, _BYSTANDER))
+            solver = factor(rows, part)
             scores[rows[solver.held], task] = solver.solve(targets[rows, task]).held_scores
 
-    map_blocks(rescore, problem.classes, 1)
+    if problem.classes == 2:  # the two columns mirror each other
+        rescore(slice(1, 2))
+        scores[:, 0] = -scores[:, 1]
+    else:
+        map_blocks(rescore, problem.classes, 1)
     return replace(solution, held_scores=scores[solution.held])
-
-
-def solve_primal(rows: Rows, mean: np.ndarray, problem: Problem, alpha: float | None) -> Solution:
-    """Fit rows that outnumber their columns: scores = (rows - mean) @ coef + intercept."""
-    weights = problem.weights
-    scatter = scatter_matrix(rows, mean, weights)
-    held = problem.grouping.sample(affordable_rows(40 * (rows.shape[1] ** 2 + 1000)))
-    batches = problem.grouping.batches(held)
-
-    def factor(alpha: float) -> _Solver:
-        whitener = _inverse_root(scatter, alpha).T.astype(rows.dtype)
-
-        def regress(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            intercept = np.average(targets, axis=0, weights=weights)
-            moments = centred_combine((targets - intercept) * weights[:, None], rows, mean)
-            return (moments.astype(rows.dtype) @ whitener.T @ whitener).T, intercept
-
-        def weighted_residuals(targets: np.ndarray) -> np.ndarray:
-            coef, intercept = regress(targets)
-            return weights[:, None] * (targets - project(rows, coef.T) - (intercept - mean @ coef))
-
-        def block(batch: np.ndarray) -> np.ndarray:
-            white = project(dense(rows[batch.ravel()]) - mean, whitener).reshape(*batch.shape, -1)
-            hat = (white @ white.mT + 1 / weights.sum()) * weights[batch][:, None]
-            return weights[batch][:, :, None] * (np.eye(batch.shape[1]) - hat)
-
-        blocks = [(batch, block(batch)) for batch in batches]
-        return _Solver(alpha, weights, regress, weighted_residuals, held, blocks)
-
-    return _fit(factor, problem, alpha, scale=float(scatter.trace() / weights.sum()))
 
 
 def _fit(
