@@ -24,6 +24,7 @@ TYPES = {
     "naive_bayes": "bovw.classifiers:NaiveBayes",
     "linear": "bovw.classifiers:LinearClassifier",
     "fingerprints": "bovw._groups:Fingerprints",
+    "knn_whitening": "bovw.classifiers.knn.whitening:Whitening",
     "held_out": "bovw.classifiers:HeldOut",
     "operating_point": "bovw.classifiers:OperatingPoint",
     "novelty": "bovw.features.novelty:Novelty",

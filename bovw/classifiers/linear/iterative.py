@@ -6,6 +6,7 @@ rows. The same sample shows the data's strongest directions, and so makes the pr
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -37,7 +38,8 @@ def solve_iterative(
     pilot = np.sort(np.random.default_rng(0).permutation(rows.shape[0])[:_PILOT_ROWS])
     pilot_rows = rows[pilot]
     gram = gram_matrix(pilot_rows, mean)
-    alpha = alpha or solve_gram(gram, problem.subset(pilot)).alpha
+    in_proportion = problem.shares(pilot) * problem.weights.mean() * len(pilot)
+    alpha = alpha or solve_gram(gram, replace(problem.subset(pilot), weights=in_proportion)).alpha
     alpha = min(alpha, MOST_ALPHA * (float(gram.diagonal().mean()) or 1.0))
 
     # Some groups are left out to be scored, and join only the last fit.
