@@ -15,6 +15,7 @@ from .encoding import BagOfWords as BagOfWords
 from .encoding import EncoderUnion as EncoderUnion
 from .encoding import FisherVector as FisherVector
 from .encoding import MaxPooling as MaxPooling
+from .encoding import Outliers as Outliers
 from .encoding import TfIdf as TfIdf
 from .evaluation import evaluate as evaluate
 from .evaluation import evaluate_held_out as evaluate_held_out
