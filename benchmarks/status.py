@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from time import process_time
+from time import thread_time
 from typing import Any
 
 import cv2
@@ -82,15 +82,15 @@ def _cost(model: Any, paths: list[str]) -> float:
         for encoder in encoders:
             picture = render(path, Request(encoder.vocabulary_.extractor.size_limit))
             features = encoder._describe(path)
-            patches, began = encoder._assign(features), process_time()
+            patches, began = encoder._assign(features), thread_time()
             if pictures.setdefault(picture.pixels.shape, picture) is picture:
                 appearance(picture)
             image_cues(features, patches, encoder.vocabulary_)
-            seconds += process_time() - began
-    novelty, began = model["encode"].novelty_, process_time()
+            seconds += thread_time() - began
+    novelty, began = model["encode"].novelty_, thread_time()
     novelty.score(np.zeros((len(paths), len(novelty.centre))))
-    seconds += process_time() - began
+    seconds += thread_time() - began
     with joblib.parallel_config(n_jobs=1):
-        began = process_time()
+        began = thread_time()
         bovw.predict(model, paths)
-        return seconds / (process_time() - began)
+        return seconds / (thread_time() - began)

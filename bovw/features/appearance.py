@@ -5,23 +5,31 @@ import numpy as np
 from bovw._runtime.kernels import kernel
 from bovw.images.picture import Rendering
 
-# The change in each cue that means little, however alike the training images are.
-TOLERANCES = np.array([0.3, 0.15, 0.15, 0.15, 0.08, 0.08, 0.05, 0.05])
+# Each cue, and the change in it that means little however alike the training images are.
+# Saved models hold these cues, so a change to them needs a new file format.
+_CUES = {
+    "log side": 0.3,
+    "log brightness": 0.15,
+    "log headroom": 0.15,
+    "log contrast": 0.15,
+    "log sharpness": 0.08,
+    "log busyness": 0.08,
+    "graininess": 0.2,  # no logarithm, which would bring pure noise close to fine texture
+    "is outside the learned intensity range": 0.05,
+    "is perfectly flat": 0.05,
+}
+TOLERANCES = np.array(list(_CUES.values()))
 _SAMPLES = 1536
 
 
 def appearance(picture: Rendering) -> np.ndarray:
-    """The logarithms of its size, brightness, headroom, contrast, sharpness and busyness.
-
-    Two more cues are 0 or 1: whether its values fell outside the range that the model learned,
-    and whether it is perfectly flat.
-    """
+    """The cues of one picture, in the order above."""
     mean, contrast, grain, edges = _sample(np.atleast_3d(picture.pixels))
     # The constants keep a change of a grey level or two from counting as a large ratio.
     sharpness, busyness = (grain + 0.1) / (edges + 0.1), (edges + 0.1) / (contrast + 1)
     side = (picture.size[0] * picture.size[1]) ** 0.5
     logs = np.log([side, mean + 4, 260 - mean, contrast + 1, sharpness, busyness])
-    return np.append(logs, (picture.is_outside, grain + edges == 0))
+    return np.append(logs, ((grain / (contrast + 1)) ** 2, picture.is_outside, grain + edges == 0))
 
 
 @kernel

@@ -91,7 +91,7 @@ def _threshold(points: np.ndarray, groups: np.ndarray) -> float:
     distances[groups[:, None] == groups] = np.inf
     held_out = _nearest(distances, min(_NEIGHBORS, n_groups - 1)).clip(min=1)
     most, nearly_all = np.quantile(held_out, [0.95, 0.99])
-    return float(max((1.25 + 5 / n_groups) * most, min(nearly_all, 1.6 * most)))
+    return float(max((1.35 + 5 / n_groups) * most, min(nearly_all, 1.6 * most)))
 
 
 def _distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
