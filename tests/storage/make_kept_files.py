@@ -61,6 +61,7 @@ def objects(paths, labels, images):
         "dense": small("dense"),
         "dense_nb": small("dense", "nb"),
         "fast": small("fast"),
+        "target": small("pixels").set_params(classify__max_error=0.5),
         "accurate": small("accurate"),
         "pixels": small("pixels"),
         "augmented": bovw.Augmented(small("pixels", "linear"), operations, test_views=TenCrop()),
