@@ -9,7 +9,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bovw.classifiers import Augmented
 from bovw.classifiers.base import Classifier
-from bovw.encoding import EncoderUnion, TfIdf
+from bovw.encoding import Encoder, EncoderUnion, TfIdf
 from bovw.features import ImageTransformer
 
 _LEFT_OUT = (None, "passthrough", "drop")
@@ -70,8 +70,12 @@ def augmentation(model: Any) -> Augmented | None:
 def choices(step: Any) -> dict[str, Any]:
     """What a fitted estimator chose for each parameter left at "auto", or a union for its parts."""
     if isinstance(step, EncoderUnion) and hasattr(step, "weights_"):
-        names = [name for name, _ in members(step)]
-        return {"encoders": dict(zip(names, (step.weights_**2).tolist(), strict=True))}
+        return {
+            "encoders": dict(zip(step.names_, (step.weights_**2).tolist(), strict=True)),
+            "symmetry": _symmetry(step.encoders_),
+            "max_pixels": max(one.vocabulary_.extractor.max_pixels or 0 for one in step.encoders_)
+            or None,
+        }
     own = step.get_params(deep=False).items()
     left = [key for key, value in own if isinstance(value, str) and value == "auto"]
     chosen = {key: getattr(step, f"{key}_") for key in left if hasattr(step, f"{key}_")}
@@ -94,6 +98,13 @@ def set_everywhere(model: Any, name: str, value: object) -> None:
         for part in (outer, *outer.get_params().values()):
             if isinstance(part, ImageTransformer | TfIdf | Classifier) and hasattr(part, name):
                 setattr(part, name, value)
+
+
+def _symmetry(encoders: list[Encoder]) -> str:
+    """The changes of an image that none of the `encoders` can see."""
+    if all(encoder.mirror for encoder in encoders):
+        return "mirrors and turns" if all(one.rotate for one in encoders) else "mirrors"
+    return "turns" if all(encoder.rotate for encoder in encoders) else "none"
 
 
 def _encoders(union: EncoderUnion) -> list[tuple[str, Any]]:

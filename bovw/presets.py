@@ -11,7 +11,15 @@ from sklearn.pipeline import Pipeline
 from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw.classifiers import KNN, LinearClassifier, NaiveBayes
-from bovw.encoding import BagOfWords, EncoderUnion, FisherVector, TfIdf
+from bovw.encoding import (
+    BagOfWords,
+    Encoder,
+    EncoderUnion,
+    FisherVector,
+    MaxPooling,
+    Outliers,
+    TfIdf,
+)
 from bovw.features import SIFT, DensePatches, DenseSIFT, Pixels
 
 _TUNED_KNN = MappingProxyType({"n_neighbors": "auto", "local_scaling": True})
@@ -24,12 +32,17 @@ class Preset(NamedTuple):
     knn: Mapping[str, Any] = _TUNED_KNN
 
 
-_WORKING_SIZE = 160  # smaller images are enlarged to about this side
+_MIN_SIZE = 160  # smaller images are enlarged to about this side
+
+
+def _area(side: int) -> dict[str, Any]:
+    """A working size by area, so that a long strip keeps as many pixels as a square."""
+    return {"min_size": _MIN_SIZE, "max_side": None, "max_pixels": side**2}
 
 
 def _classic(random_state: Any) -> BaseEstimator:
     return BagOfWords(
-        SIFT(min_size=_WORKING_SIZE),
+        extractor=SIFT(min_size=_MIN_SIZE),
         max_words=1200,
         soft_neighbors=2,
         fade_unfamiliar=True,
@@ -39,7 +52,9 @@ def _classic(random_state: Any) -> BaseEstimator:
 
 def _dense(random_state: Any) -> BaseEstimator:
     return BagOfWords(
-        DenseSIFT(12, 8, (1.0, 0.5, 0.35), color=0.3, min_size=_WORKING_SIZE),
+        extractor=DenseSIFT(
+            patch_size=12, step=8, scales=(1.0, 0.5, 0.35), color=0.3, **_area(320)
+        ),
         max_words=1024,
         pca_dims=32,
         whiten=0.5,
@@ -51,8 +66,9 @@ def _dense(random_state: Any) -> BaseEstimator:
 
 
 def _fast(random_state: Any) -> BaseEstimator:
+    scales = 1.0, 0.7, 0.5, 0.35
     return FisherVector(
-        DenseSIFT(16, 8, (1.0, 0.7, 0.5, 0.35), color=0.3, min_size=_WORKING_SIZE),
+        extractor=DenseSIFT(patch_size=16, step=8, scales=scales, color=0.3, **_area(320)),
         max_words=192,
         pca_dims=62,
         whiten=0.3,
@@ -64,21 +80,58 @@ def _fast(random_state: Any) -> BaseEstimator:
 
 
 def _accurate(random_state: Any) -> BaseEstimator:
-    fisher = partial(FisherVector, max_words=128, soft_neighbors=3, intra=True, mirror=True)
-    on_sift = partial(fisher, pca_dims=62, whiten=0.4)
-    on_patches = partial(fisher, pca_dims=30, whiten=0.7)
-    sift = partial(DenseSIFT, min_size=_WORKING_SIZE)
-    patches = partial(DensePatches, min_size=_WORKING_SIZE)
-    outlines = patches(6, 3, (0.35, 0.2), color=0.3, brightness=0.0)
-    encoders = [
-        ("detail", on_sift(sift(16, 8, (1.0, 0.7, 0.5)), max_words=192, position=0.4)),
-        ("texture", on_sift(sift(8, 8), max_words=64, pca_dims=64, whiten=0.2, rotate=True)),
-        ("shape", on_sift(sift(16, 4, (0.5, 0.33, 0.22)), position=1.5)),
-        ("pose", on_sift(sift(16, 4, (0.42, 0.28, 0.2)), position=1.5, mirror=False)),
-        ("surface", on_patches(patches(6, 4), position=0.4)),
-        ("shading", on_patches(outlines, position=1.5)),
-    ]
-    return EncoderUnion(encoders, fade_unfamiliar=True, random_state=random_state)
+    return EncoderUnion(
+        [*_upright_encoders().items(), *_turned_encoders().items()],
+        max_encoders=5,
+        max_bytes=5 * 2**29,
+        fade_unfamiliar=True,
+        random_state=random_state,
+    )
+
+
+_sift = partial(DenseSIFT, **_area(288))
+_patches = partial(DensePatches, **_area(288))
+_SHARED = {"soft_neighbors": 3, "align": True, "max_descriptors": 12_000}
+_COARSE = 0.5, 0.33, 0.22
+
+
+def _upright_encoders() -> dict[str, Encoder]:
+    """For scenes and objects, which have an up. Only `pose` tells left from right."""
+    fisher = partial(FisherVector, mirror=True, intra=True, **_SHARED)
+    layout = partial(fisher, max_words=192, pca_dims=46, whiten=0.6, position=2.0)
+    pixels = partial(fisher, pca_dims=30, whiten=0.7)
+    detail = _sift(patch_size=16, step=8, scales=(1.0, 0.7, 0.5))
+    outlines = _patches(patch_size=6, step=3, scales=(0.35, 0.2), color=0.3, brightness=0.0)
+    return {
+        "detail": fisher(detail, max_words=128, pca_dims=62, whiten=0.4, position=0.4),
+        "texture": fisher(_sift(patch_size=8, step=8), max_words=128, pca_dims=32, whiten=0.3),
+        "shape": layout(_sift(patch_size=16, step=4, scales=_COARSE)),
+        "pose": layout(_sift(patch_size=16, step=4, scales=_COARSE), mirror=False),
+        "surface": pixels(_patches(patch_size=6, step=4), max_words=128, position=0.4),
+        "shading": pixels(outlines, max_words=192, position=1.5),
+    }
+
+
+def _turned_encoders() -> dict[str, Encoder]:
+    """For parts, cells and aerial views, which mean the same under every mirror and turn."""
+    turned = {"mirror": True, "rotate": True, **_SHARED}
+    fisher = partial(FisherVector, max_words=64, **turned)
+    peaks = partial(MaxPooling, max_words=32, **turned)
+    grain = _sift(patch_size=16, step=4, damping=4.0)
+    rings = _sift(patch_size=16, step=4, scales=_COARSE)
+    tint = _patches(patch_size=6, step=2, scales=(0.5, 0.25))
+    # Strong damping leaves only what has real contrast.
+    marks = _sift(patch_size=16, step=4, damping=40.0)
+    spots = _patches(patch_size=8, step=2, scales=(0.5, 0.25), damping=15.0)
+    specks = DenseSIFT(patch_size=16, step=8, damping=40.0, **_area(1024))
+    return {
+        "grain": fisher(grain, pca_dims=64, whiten=0.4),
+        "rings": fisher(rings, pca_dims=62, whiten=0.5, position=1.0),
+        "tint": fisher(tint, pca_dims=32, whiten=0.7, intra=True),
+        "marks": peaks(marks, pca_dims=64, whiten=0.4),
+        "spots": peaks(spots, pca_dims=32, whiten=0.5),
+        "specks": Outliers(specks, max_words=4, pca_dims=64, whiten=0.8, **turned),
+    }
 
 
 PRESETS = {
@@ -97,17 +150,32 @@ def default_preset(classifier: str | None = None) -> str:
 
 
 def make_model(
-    preset: str = "dense", classifier: str | None = None, random_state: Any = 0
+    preset: str | None = None, classifier: str | None = None, random_state: Any = 0
 ) -> Pipeline:
-    """An unfitted `Pipeline` with the steps `encode`, `weight` and `classify`.
+    """Make one of the ready-made models, which go from images to labels.
 
     Parameters
     ----------
-    preset : "classic", "dense", "fast", "accurate" or "pixels"
-    classifier : "knn", "nb", "linear" or None
+    preset : "accurate", "fast", "dense", "classic", "pixels" or None
+        `accurate` lets the data choose among twelve encoders. `fast` is one Fisher vector. `dense`
+        and `classic` count words, on a grid or at keypoints. `pixels` is the baseline without
+        words. None means `accurate`, or `dense` if the classifier is "knn" or "nb".
+    classifier : "linear", "knn", "nb" or None
         None means the preset's own: linear for `fast` and `accurate`, otherwise KNN.
     random_state : int, RandomState or None
+        Fixes every random choice.
+
+    Returns
+    -------
+    sklearn.pipeline.Pipeline
+        An unfitted pipeline with the steps `encode`, `weight` and `classify`.
+
+    Examples
+    --------
+    >>> [type(step).__name__ for step in make_model("dense", "nb")]
+    ['BagOfWords', 'TfIdf', 'NaiveBayes']
     """
+    preset = default_preset(classifier) if preset is None else preset
     check_choice("preset", preset, PRESETS)
     chosen = PRESETS[preset]
     classifier = chosen.classifier if classifier is None else classifier

@@ -66,8 +66,8 @@ def test_an_unknown_name_lists_the_choices(names):
 
 
 def test_the_documented_parameter_names_hold():
-    assert list(make_model().named_steps) == ["encode", "weight", "classify"]
-    assert {"classify__metric", "classify__n_neighbors"} <= set(make_model().get_params())
+    assert list(make_model("dense").named_steps) == ["encode", "weight", "classify"]
+    assert {"classify__metric", "classify__n_neighbors"} <= set(make_model("dense").get_params())
     assert "classify__alpha" in make_model(classifier="nb").get_params()
     assert all(make_model(p, random_state=3)[0].random_state == 3 for p in PRESETS if p != "pixels")
 
@@ -114,8 +114,15 @@ def test_a_blank_image_has_no_features_and_gets_even_odds(preset, tiny_root):
 
 def test_the_later_steps_leave_the_rows_of_a_caller_alone(tiny_root):
     paths, labels = bovw.load_dataset(tiny_root / "train")
-    model = bovw.make_model().set_params(encode__n_words=8)
+    model = bovw.make_model("dense").set_params(encode__n_words=8)
     counts = model[0].fit_transform(paths)
     before = counts.copy()
     model[1:].fit(counts, labels).predict(counts)
     np.testing.assert_array_equal(counts, before)
+
+
+@pytest.mark.parametrize(
+    ("classifier", "preset"), [(None, "accurate"), ("linear", "accurate"), ("nb", "dense")]
+)
+def test_the_default_preset_follows_the_classifier(classifier, preset):
+    assert repr(make_model(classifier=classifier)) == repr(make_model(preset, classifier))

@@ -18,6 +18,7 @@ TYPES = {
     "vlad": "bovw.encoding:VLAD",
     "fisher_vector": "bovw.encoding:FisherVector",
     "max_pooling": "bovw.encoding:MaxPooling",
+    "outliers": "bovw.encoding:Outliers",
     "revisions": "bovw.encoding.selection:Revisions",
     "tf_idf": "bovw.encoding:TfIdf",
     "knn": "bovw.classifiers:KNN",

@@ -15,7 +15,7 @@ QUERY = "test/snail/snail_011.png"
 with TemporaryDirectory() as folder:
     root = bovw.make_demo_dataset(folder)
     paths, labels = bovw.load_dataset(root / "train")
-    model = bovw.make_model().fit(paths, labels)
+    model = bovw.make_model("dense").fit(paths, labels)
     explanation = bovw.explain(model, root / QUERY, training_images=paths)
     plot_explanation(explanation, Figure()).savefig(drawn := io.BytesIO(), dpi=90)
 

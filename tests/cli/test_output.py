@@ -47,7 +47,7 @@ def test_csv_holds_no_formula(capsys):
     ],
 )
 def test_settings(setting, name, value):
-    apply_settings(model := make_model(), [setting])
+    apply_settings(model := make_model("dense"), [setting])
     assert model.get_params()[name] == value
 
 
@@ -56,5 +56,5 @@ def test_csv_hides_no_formula_behind_a_semicolon(capsys):
 
 
 def test_every_extractor_can_be_set():
-    apply_settings(model := make_model(), ["extractor=DensePatches"])
+    apply_settings(model := make_model("dense"), ["extractor=DensePatches"])
     assert type(model["encode"].extractor).__name__ == "DensePatches"

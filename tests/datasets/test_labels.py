@@ -72,7 +72,7 @@ def model(request):
     model = bovw.make_model("pixels")
     if request.param == "union":
         members = [(f"by{n}", bovw.BagOfWords(bovw.DenseSIFT(step=n), 4)) for n in (12, 16)]
-        return bovw.make_model().set_params(encode=bovw.EncoderUnion(members))
+        return bovw.make_model("dense").set_params(encode=bovw.EncoderUnion(members))
     return bovw.Augmented(model) if request.param == "augmented" else model
 
 

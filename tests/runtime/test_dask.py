@@ -68,7 +68,7 @@ def photos(tiny_root, tmp_path, monkeypatch):
 
 
 def small_model():
-    return bovw.make_model().set_params(encode__n_words=16, encode__max_descriptors=2000)
+    return bovw.make_model("dense").set_params(encode__n_words=16, encode__max_descriptors=2000)
 
 
 def forbid_files(monkeypatch):
