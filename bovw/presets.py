@@ -185,7 +185,7 @@ def make_model(
             f"Naive Bayes models word counts, but the rows of the {preset} preset are not counts. "
             "Use linear or knn, or the dense preset."
         )
-    settings = {"class_weight": "balanced", **chosen.knn} if classifier == "knn" else {}
+    settings = {"balanced": True, **chosen.knn} if classifier == "knn" else {}
     return Pipeline(
         [
             ("encode", chosen.encoder(random_state)),

@@ -9,8 +9,8 @@ from sklearn.svm import LinearSVC
 from bovw import KNN, LinearClassifier, NaiveBayes, make_model
 
 MODELS = [
-    KNN("auto", class_weight="balanced", local_scaling=True, calibrate=True),
-    KNN("auto", class_weight="balanced", n_components=20, local_scaling=True, calibrate=True),
+    KNN("auto", balanced=True, local_scaling=True, calibrate=True),
+    KNN("auto", balanced=True, n_components=20, local_scaling=True, calibrate=True),
     NaiveBayes(calibrate=True),
     LinearClassifier(calibrate=True),
 ]

@@ -21,7 +21,7 @@ from bovw.classifiers.knn.reference import Reference
 from bovw.classifiers.knn.votes import Neighbors, confidence_scores, least_useful_lead
 from bovw.classifiers.knn.whitening import PrincipalRows, Whitening
 from bovw.classifiers.rows import Rows, check_counts
-from bovw.classifiers.weights import weigh_classes
+from bovw.classifiers.weights import balanced
 
 _ROWS = ("rows_", "row_columns_", "row_starts_", "labels_", "lengths_", "stretch_")
 _USUAL_VOTERS = 10
@@ -44,8 +44,8 @@ class KNN(Classifier):
         The last two compare counts, so they need rows without negative values.
     weights : {"uniform", "distance"}
         A vote counts 1, or 1 / distance.
-    class_weight : None, "balanced" or dict
-        "balanced" divides each vote by the size of its class, so that rare classes can win.
+    balanced : bool
+        Divide each vote by the size of its class, so that rare classes can win.
     n_components : int or None
         Compare rows on at most this many principal axes, whitened within the classes and scaled
         to length 1. That is usually more accurate on wide rows, and the model is far smaller.
@@ -117,7 +117,7 @@ class KNN(Classifier):
         metric: str = "cosine",
         weights: str = "uniform",
         *,
-        class_weight: str | dict | None = None,
+        balanced: bool = False,
         n_components: int | None = None,
         local_scaling: bool = False,
         calibrate: bool = False,
@@ -127,7 +127,7 @@ class KNN(Classifier):
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.weights = weights
-        self.class_weight = class_weight
+        self.balanced = balanced
         self.n_components = n_components
         self.local_scaling = local_scaling
         self.calibrate = calibrate
@@ -213,6 +213,7 @@ class KNN(Classifier):
             check_count("n_neighbors", self.n_neighbors, optional=True)
         check_choice("metric", self.metric, METRICS)
         check_choice("weights", self.weights, ["uniform", "distance"])
+        check_choice("balanced", self.balanced, [False, True])
         check_count("n_components", self.n_components, optional=True)
         check_choice("local_scaling", self.local_scaling, [False, True])
 
@@ -223,12 +224,12 @@ class KNN(Classifier):
     def _initial_voters(self) -> int:
         if self.n_neighbors is None:
             smallest = np.bincount(self.labels_, self._row_weights()).min()
-            return int(np.clip(round(smallest), 1, _USUAL_VOTERS))
+            return min(_USUAL_VOTERS, round(smallest))
         return 1 if self.n_neighbors == "auto" else int(self.n_neighbors)
 
     def _row_weights(self) -> np.ndarray:
         ones = np.ones(len(self.labels_))
-        return weigh_classes(self.class_weight, self.classes_, self.labels_, ones)
+        return balanced(self.labels_, ones) if self.balanced else ones
 
     def _prepare(self, rows: Rows, groups: Any) -> Reference:
         reference = Reference.of(rows, METRICS[self.metric])
