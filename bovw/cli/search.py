@@ -138,7 +138,7 @@ def _worded(row: Row) -> Row:
 
 def _score_text(score: float | None) -> str | None:
     """Unverified scores are often under 0.001, so three decimals would not tell them apart."""
-    return None if score is None else f"{score:.6f}"
+    return None if score is None else f"{score:11.6f}"
 
 
 def _draw(sheet: Path, first: list[Result], total: int, region: Any, force: bool) -> None:

@@ -74,7 +74,8 @@ class ORB(Extractor):
         size = pixels.shape[1], pixels.shape[0]
         pixels = enlarge(pixels, enlargement(size, self.min_size, self.size_limit))
         if min(pixels.shape[:2]) <= 2 * _BORDER:  # no patch fits, and OpenCV fails on a mere line
-            return LocalFeatures(np.empty((0, 256)), np.empty((0, 2)), *np.empty((2, 0)), size)
+            none = np.empty(0)
+            return LocalFeatures(none.reshape(0, 256), none.reshape(0, 2), none, none, size)
         detector = cv2.ORB.create(
             self.max_features, edgeThreshold=_BORDER, fastThreshold=self.fast_threshold
         )

@@ -254,7 +254,7 @@ class ImageIndex(BaseEstimator):
     @property
     def _lock(self) -> Any:
         # Made on first use, since a scikit-learn constructor only stores its parameters.
-        return vars(self).setdefault("_mutex", threading.RLock())
+        return self.__dict__.setdefault("_mutex", threading.RLock())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_mutex"}

@@ -140,9 +140,9 @@ class Ranker:
         if self.region is not None:
             patches = pack_patches(describe(self.extractor, image))
         [(_, keypoints)] = encode_images(self.contents.quantiser, [patches])
-        as_many = np.flatnonzero(np.diff(self.contents.keypoints.starts) == len(keypoints))
+        as_many = np.flatnonzero(np.diff(self.contents.keypoints.starts) == len(keypoints)).tolist()
         same = (i for i in as_many if np.array_equal(self.contents.keypoints_of(i), keypoints))
-        return [int(position) for position in islice(same, 1)]
+        return list(islice(same, 1))
 
 
 def best_of(scores: np.ndarray, count: int) -> list[int]:

@@ -57,9 +57,9 @@ def test_an_index_that_moves_alone_does_not_adopt_namesakes(root, scenes):
 def test_an_index_that_does_not_say_where_it_was_finds_its_moved_photos(root):
     entries = bovw.load(root / "old/db/i.bovw").contents_.entries[:3]
     shutil.move(root / "old", root / "new")
-    assert [e.path for e in relocated(entries, None, str(root / "new"))] == paths_in(root, "new")[
-        :3
-    ]
+    assert [e.path for e in relocated(entries, None, str(root / "new/db"))] == paths_in(
+        root, "new"
+    )[:3]
 
 
 def test_an_index_from_windows_finds_its_photos(root):
