@@ -65,10 +65,14 @@ def join_groups(groups: ArrayLike, *others: ArrayLike | None) -> np.ndarray:
     size = len(joined)
     for other in others:
         if other is not None:
-            ends = joined, size + _numbers(other, size)
-            links = sparse.coo_matrix((np.ones(size), ends), shape=(2 * size, 2 * size))
-            joined = connected_components(links, directed=False)[1][joined]
+            joined = join_pairs(2 * size, np.c_[joined, size + _numbers(other, size)])[joined]
     return _numbers(joined, size)
+
+
+def join_pairs(count: int, pairs: np.ndarray) -> np.ndarray:
+    """Number `count` things from 0, alike for those that a chain of `pairs` connects."""
+    links = sparse.coo_matrix((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
+    return connected_components(links, directed=False)[1]
 
 
 def first_copies(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,8 +3,9 @@
 from bovw.evaluation.held_out import evaluate_held_out
 from bovw.evaluation.metrics import Evaluation
 from bovw.evaluation.predictions import Prediction, predict, predict_each
+from bovw.evaluation.repeats import group_copies
 from bovw.evaluation.scoring import evaluate
-from bovw.evaluation.splits import group_copies, split_images
+from bovw.evaluation.splits import split_images
 
 __all__ = [
     "Evaluation",

@@ -2,52 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import PredefinedSplit
-from sklearn.neighbors import NearestNeighbors
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw._runtime.threads import map_images
-from bovw.images import as_images, load_picture
-
-_SIDE = 16
-_NOISE = 2.5  # the root-mean-square change, in grey levels, that saving or resizing explains
-_MOST_VERSIONS = 10  # more than this are different shots of one scene, as from a fixed camera
-
-
-def group_copies(images: Any, caption: str | None = None) -> np.ndarray:
-    """A number for each image, equal for copies of one picture, resized or recompressed or not."""
-    digests, thumbnails = zip(*map_images(_glance, as_images(images), caption=caption), strict=True)
-    _, first, exact = np.unique(digests, return_index=True, return_inverse=True)
-    near = _linked(np.array(thumbnails)[first])
-    is_series = np.bincount(near)[near] > _MOST_VERSIONS
-    groups = np.where(is_series, len(near) + np.arange(len(near)), near)[exact]
-    # Numbered in order of appearance, so that a split does not hang on how a decoder rounds.
-    numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])
-
-
-def _glance(image: Any) -> tuple[str, np.ndarray]:
-    pixels = load_picture(image, 256).pixels
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
-    thumbnail = cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    return sha256(pixels.tobytes()).hexdigest(), thumbnail.ravel().astype(np.float32)
-
-
-def _linked(thumbnails: np.ndarray) -> np.ndarray:
-    search = NearestNeighbors(n_neighbors=min(len(thumbnails), _MOST_VERSIONS + 1))
-    distances, neighbours = search.fit(thumbnails).kneighbors(thumbnails)
-    rows, ranks = np.nonzero(distances <= _NOISE * _SIDE)
-    links = np.ones(len(rows)), (rows, neighbours[rows, ranks])
-    return connected_components(sparse.coo_matrix(links, (len(thumbnails),) * 2), False)[1]
 
 
 class Split(NamedTuple):

@@ -1,27 +1,10 @@
-import shutil
 from collections import Counter
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from bovw import BovwError
-from bovw.evaluation import group_copies, split_images
-
-
-def test_copies_are_grouped_however_they_were_saved(demo_train, tmp_path):
-    paths = demo_train[0]
-    shutil.copy(paths[0], tmp_path / "same.png")
-    Image.open(paths[1]).save(tmp_path / "lossy.jpg", quality=60)
-    Image.open(paths[2]).resize((300, 300)).save(tmp_path / "large.png")
-    groups = group_copies([*paths, *(tmp_path / n for n in ("same.png", "lossy.jpg", "large.png"))])
-    assert groups.tolist() == [*range(len(paths)), 0, 1, 2]
-
-
-def test_a_series_from_a_fixed_camera_is_not_one_picture():
-    shots = np.full((30, 64, 64), 128, np.uint8)
-    shots[np.arange(30), np.arange(30), 5] = 0
-    assert group_copies([*shots, shots[3]]).tolist() == [*range(30), 3]
+from bovw.evaluation import split_images
 
 
 @pytest.mark.parametrize("seed", range(30))

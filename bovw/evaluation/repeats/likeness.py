@@ -1,0 +1,113 @@
+"""Which images may be copies of each other, judged by two short descriptions of each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bovw._groups import join_groups
+from bovw._groups.linking import Survey, link_sketches
+from bovw._groups.sketch import WIDTH, learn_factors, sketch
+from bovw._runtime.progress import track
+from bovw._runtime.threads import map_images
+from bovw.encoding import FisherVector
+from bovw.evaluation.repeats.frames import frame_spectra, read_frame
+from bovw.features import DenseSIFT
+from bovw.images import Displayed
+
+_SAMPLE = 400  # images from which the words and the usual look are learned
+_BATCH = 256
+_NEAREST = 3
+_CONTROL_RANK = 10
+_CONTROLS = 30
+
+
+class Likeness:
+    """The likely pairs among two or more images that are not blank, as rows of two positions.
+
+    A Fisher vector without positions survives crops and changes of view. A small copy of the whole
+    frame survives the blur of shrinking and compression, which can wipe out a small image's words.
+
+    Attributes
+    ----------
+    linked : pairs within the groups that the Fisher vectors form
+    nearest : pairs of each image and those with the nearest Fisher vectors
+    same_frames : pairs of each image and those with the nearest frames
+    controls : a sample of pairs that are alike, but show different objects
+    """
+
+    def __init__(self, images: Sequence[Any], frames: np.ndarray, caption: str | None) -> None:
+        self.images, self.frames = images, frames
+        self._encoder, self._novelty = _encoder(), np.full(len(images), np.nan)
+        sketches, spectra = self._sketches(caption), frame_spectra(frames)
+        groups = join_groups(link_sketches(sketches)[0])
+        neighbors = Survey(sketches).neighbors.positions
+        firsts = np.unique(groups, return_index=True)[1][groups]
+        self.nearest = _pairs(neighbors[:, :_NEAREST])
+        likely = _pairs(np.c_[firsts, neighbors[:, :_NEAREST]])
+        self.linked = likely[groups[likely[:, 0]] == groups[likely[:, 1]]]
+        by_frame = Survey(sketch(spectra, learn_factors(spectra))).neighbors.positions
+        self.same_frames = _pairs(by_frame[:, :_NEAREST])
+        self.controls = _controls(neighbors, groups)
+
+    def novelty(self) -> np.ndarray:
+        """A score for each image, above 1 if it is unlike the others."""
+        if len(sampled := np.flatnonzero(np.isnan(self._novelty))):
+            self._encode(sampled)
+        return self._novelty
+
+    def _sketches(self, caption: str | None) -> np.ndarray:
+        """Only a batch of whole rows is held at a time."""
+        order = np.random.default_rng(0).permutation(len(self.images))
+        batches = np.split(order, range(_SAMPLE, len(order), _BATCH))
+        sketches = np.zeros((len(order), WIDTH), np.float32)
+        for batch in track(batches, len(batches), caption):
+            if batch is batches[0]:
+                rows = self._encoder.fit_transform([Displayed(self.images[n]) for n in batch])
+                factors = learn_factors(rows)
+            else:
+                rows = self._encode(batch)
+            sketches[batch, : rows.shape[1]] = sketch(rows, factors)
+        return sketches
+
+    def _encode(self, positions: np.ndarray) -> np.ndarray:
+        images = [Displayed(self.images[n]) for n in positions]
+        rows, novelty = self._encoder.transform(images, return_novelty=True)
+        self._novelty[positions] = 0 if novelty is None else novelty
+        return rows
+
+
+def read_frames(images: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the images that are not blank, and their frames."""
+    frames = np.array(list(map_images(read_frame, images)))
+    shown = np.flatnonzero(frames.any(axis=(1, 2)))
+    return shown, frames[shown]
+
+
+def _pairs(partners: np.ndarray) -> np.ndarray:
+    """Each line's number beside each of its values."""
+    return np.c_[np.arange(len(partners)).repeat(partners.shape[1]), partners.ravel()]
+
+
+def _controls(neighbors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each of some images with its first neighbour, from about the tenth, in another group."""
+    later = neighbors[:, min(_CONTROL_RANK, len(groups) // 2) :]
+    apart = groups[later] != groups[:, None]
+    ones, ranks = np.nonzero(apart & (apart.cumsum(axis=1) == 1))
+    return np.c_[ones, later[ones, ranks]][:: len(ones) // _CONTROLS + 1]
+
+
+def _encoder() -> FisherVector:
+    extractor = DenseSIFT(16, 4, (1.0, 0.75, 0.55), color=0.3, min_size=96, max_side=128)
+    return FisherVector(
+        extractor,
+        max_words=128,
+        pca_dims=48,
+        whiten=0.8,
+        intra=True,
+        max_descriptors=50_000,
+        soft_neighbors=2,
+        mirror=True,
+        rotate=True,
+        align=False,
+    )
