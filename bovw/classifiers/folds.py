@@ -7,6 +7,7 @@ import numpy as np
 
 _MOST_FOLDS = 20  # each model then lacks a twentieth of the rows, which costs under a point
 _BATCH_ROWS = 512
+_UNSCORED, _MIXED = -1, -2  # stand for the class of a group that has none, or several
 _GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples, modulo 1, are spread evenly
 _LEAST_SAMPLE = 2000  # held-out rows fix the accuracy to about a point
 CHEAP_PRODUCTS = 10**11  # multiplications that take a second or two
@@ -45,14 +46,19 @@ class Grouping:
     def turns(self) -> np.ndarray:
         """For each row, the place of its group in a fixed shuffle of the groups of its class.
 
-        A group of several classes counts for the rarest, which can least afford uneven folds.
+        Groups of several classes, such as patients, are shuffled among themselves. The other
+        groups of those classes take the places that are left, so no class falls into one fold.
         """
-        rarity = np.bincount(self.labels)[self.labels]
-        order = np.lexsort((self.keys, rarity, ~self.scorable))
+        order = np.lexsort((self.keys, ~self.scorable))
         leaders = order[np.unique(self.groups[order], return_index=True)[1]]
-        classes = np.where(self.scorable, self.labels, -1)[leaders]
-        shuffled = _ranks(self.keys[leaders], classes) * _GOLDEN_RATIO % 1
-        return _ranks(shuffled, classes)[self.groups]
+        strata = np.where(self.scorable, self.labels, _UNSCORED)[leaders]
+        strata[self.groups[self.scorable & (self.labels != strata[self.groups])]] = _MIXED
+        turns = _ranks(_ranks(self.keys[leaders], strata) * _GOLDEN_RATIO % 1, strata)
+        mixed = strata[self.groups] == _MIXED
+        for label in np.unique(self.labels[mixed]):
+            taken, pure = turns[self.groups[mixed & (self.labels == label)]], strata == label
+            turns[pure] = np.setdiff1d(np.arange(pure.sum() + len(taken)), taken)[turns[pure]]
+        return turns[self.groups]
 
     def folds(self) -> np.ndarray:
         """The fold of each row. Each takes a like part of every class.

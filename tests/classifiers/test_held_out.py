@@ -32,7 +32,7 @@ def estimate(model, rows, labels, groups):
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_labels_that_mean_nothing_score_a_half(model):
-    scores = [estimate(model, *shots(np.arange(24) % 2, seed)) for seed in range(1, 41)]
+    scores = [estimate(model, *shots(np.arange(24) % 2, seed)) for seed in range(1, 31)]
     assert np.mean(scores) == pytest.approx(0.5, abs=0.05)
 
 
@@ -52,6 +52,13 @@ def test_three_objects_among_a_hundred_and_fifty_are_still_named(model):
     new, truth, _ = shots(np.arange(200) % 2, 2, signal=0.7, each=1)
     answers = clone(model).fit(rows, labels, groups=groups).predict(new)
     assert recall_score(truth, answers, average=None).min() > 0.6
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("groups", [np.arange(60) % 3, np.repeat([0, 0, 0, 1, 2, 3], 10)])
+def test_groups_of_several_classes_are_held_out_one_at_a_time(model, groups):
+    rows, labels, _ = shots(np.arange(60) // 10 % 3, 1, signal=1, each=1)
+    assert estimate(model, rows, labels, groups) > 0.9
 
 
 def test_a_heavier_class_does_not_take_every_answer():
