@@ -4,12 +4,15 @@ import io
 import os
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from bovw._errors import UnreadableImageError
 from bovw._runtime.folder import locate
 
 FilePath = str | bytes | os.PathLike
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)
 SIGNATURE_BYTES = 132  # DICOM's signature ends here
 
 
@@ -80,14 +83,26 @@ def format_by_suffix(path: FilePath) -> Format | None:
     return _BY_SUFFIX.get(suffix.lower()) if dot else None
 
 
-def open_file(path: FilePath) -> io.FileIO:
-    """Open a regular file to read. A named pipe, which could block for ever, is refused."""
-    no_wait = getattr(os, "O_NONBLOCK", 0)
-    file = io.FileIO(locate(path), opener=lambda name, flags: os.open(name, flags | no_wait))
+def open_without_waiting(path: FilePath) -> io.FileIO:
+    """Open a file to read, in a way that cannot block for ever if it is a named pipe."""
+    return io.FileIO(locate(path), opener=_open_now)
+
+
+def _open_now(name: str, flags: int) -> int:
+    return os.open(name, flags | _NO_WAIT)
+
+
+def check_regular(file: io.FileIO) -> None:
     if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-        file.close()
         raise UnreadableImageError("this is a pipe or a device, not a file. Save the image first.")
-    return file
+
+
+@contextmanager
+def open_file(path: FilePath) -> Iterator[io.FileIO]:
+    """Open a regular file to read."""
+    with open_without_waiting(path) as file:
+        check_regular(file)
+        yield file
 
 
 def is_image_file(path: str) -> bool:

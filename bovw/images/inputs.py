@@ -12,7 +12,7 @@ from PIL import Image
 from bovw._errors import BovwError, UnreadableImageError
 from bovw._runtime.folder import locate
 from bovw.images.formats import FilePath, open_file
-from bovw.images.picture import load_picture, naming_errors
+from bovw.images.picture import NamingErrors, load_picture
 
 _MISSING_NAMED = 3
 
@@ -68,7 +68,7 @@ def check_files(images: Sequence[Any]) -> None:
         return
     first, *others = missing
     try:
-        with naming_errors(first), open_file(first):
+        with NamingErrors(first), open_file(first):
             message = f"{first}: the file was missing a moment ago. Try again."
     except UnreadableImageError as error:
         message = str(error)
@@ -113,7 +113,7 @@ def _fault(image: Any) -> UnreadableImageError | None:
 def content_hash(path: FilePath) -> str:
     """16 hex digits of the file's SHA-256. Saved models hold these, so the rule must not change."""
     digest = hashlib.sha256()
-    with naming_errors(path), open_file(path) as file:
+    with NamingErrors(path), open_file(path) as file:
         while chunk := file.read(2**18):
             digest.update(chunk)
     return digest.hexdigest()[:16]

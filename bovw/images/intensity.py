@@ -64,11 +64,12 @@ class Intensity:
 
     def levels(self, frame: Frame) -> np.ndarray:
         """uint8 pixels, (h, w) or (h, w, c). Those that are such already are not copied."""
+        if self._passes(frame):
+            return frame.samples[..., 0] if frame.n_channels == 1 else frame.samples
         bands, has_alpha = self.select(frame)
         alpha = opacity(frame) if has_alpha else None
         if frame.is_8_bit and frame.no_data is None and frame.mask is None:
-            is_whole = bands == list(range(frame.n_channels))
-            pixels = frame.samples if is_whole else frame.samples.take(bands, axis=2)
+            pixels = frame.samples.take(bands, axis=2)
         else:
             pixels = _convert(frame, bands, self._ranges(frame, bands, alpha))
         if alpha is not None:
@@ -115,6 +116,15 @@ class Intensity:
                     return True
                 widths.append(np.ptp(shares))
         return bool(0 < max(widths, default=0) < 1 / 255)
+
+    def _passes(self, frame: Frame) -> bool:
+        """Whether this is an ordinary picture, whose samples are its levels."""
+        return (
+            frame.is_8_bit
+            and frame.alpha == "no"
+            and frame.no_data is frame.mask is self.channels is None
+            and (not self.n_channels or frame.n_channels in self.n_channels)
+        )
 
     def _learned(self, count: int) -> list[Range]:
         return list(self.ranges) * (count if len(self.ranges) == 1 else 1)

@@ -14,7 +14,7 @@ from bovw.images.alpha import has_transparency, opacity
 from bovw.images.decoding import open_image
 from bovw.images.frame import MAX_CHANNELS, Frame
 from bovw.images.intensity import GREY_OR_RGB, Intensity, measured
-from bovw.images.picture import Mapped, is_image, naming_errors, original
+from bovw.images.picture import Mapped, NamingErrors, is_image, original
 from bovw.images.ranges import Range, copied_range, customary_range, extent, without_strays
 
 _IMAGES_SEEN = 64
@@ -83,7 +83,7 @@ def _checked(channels: Any) -> tuple[int, ...] | None:
 
 
 def _survey(picked: tuple[int, ...] | None, image: Any) -> _Survey:
-    with naming_errors(image), open_image(image) as opened:
+    with NamingErrors(image), open_image(image) as opened:
         if count := opened.plain_channels:
             return _Survey(count, count)
         return opened.use(partial(_survey_frame, picked))

@@ -55,9 +55,11 @@ def in_turn(n_bytes: int, decode: Callable[[], T]) -> T:
 
     A semaphore would not do, since the C library keeps freed memory for each thread that used it.
     """
+    if n_bytes <= 4 * LARGE_PIXELS:
+        return decode()
     main = threading.main_thread()
     # Ctrl-C would close the main thread's file under the decoder. Pools end with that thread.
-    if n_bytes <= 4 * LARGE_PIXELS or threading.current_thread() is main or not main.is_alive():
+    if threading.current_thread() is main or not main.is_alive():
         return decode()
     fitting = max(1, _SHARED_BYTES // n_bytes)
     return locks.turns[max(n for n in locks.turns if n <= fitting)].submit(decode).result()

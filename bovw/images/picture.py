@@ -2,8 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -140,7 +139,7 @@ def render(image: Any, request: Request) -> Rendering:
     """The contiguous, writable pixels of any kind of image. Every read comes through here."""
     if not isinstance(image, str) and isinstance(image, Recipe):
         return image.render(request)
-    with naming_errors(image), open_image(image, request.limit) as opened:
+    with NamingErrors(image), open_image(image, request.limit) as opened:
         return opened.use(partial(_develop, request))
 
 
@@ -166,16 +165,21 @@ def original(image: Any) -> Any:
     return original(image.source) if isinstance(image, Recipe) else image
 
 
-@contextmanager
-def naming_errors(image: Any) -> Iterator[None]:
-    """Turn what goes wrong in reading `image` into an error that names it."""
-    try:
-        yield
-    except MemoryError:
-        raise  # a fault of the machine: the file must not be skipped as unreadable
-    except Exception as error:  # on damaged data, decoders raise errors of every kind
-        kind = ChannelError if isinstance(error, ChannelError) else UnreadableImageError
-        raise kind(f"{name_of(image)}: {explain(error)}") from error
+class NamingErrors:
+    """A `with` block in which whatever goes wrong becomes an error that names `image`."""
+
+    def __init__(self, image: Any) -> None:
+        self.image = image
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # On damaged data, decoders raise errors of every kind. Lack of memory is a fault of the
+        # machine, for which the file must not be skipped as unreadable.
+        if isinstance(error, Exception) and not isinstance(error, MemoryError):
+            named = ChannelError if isinstance(error, ChannelError) else UnreadableImageError
+            raise named(f"{name_of(self.image)}: {explain(error)}") from error
 
 
 def explain(error: Exception) -> str:

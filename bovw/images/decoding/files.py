@@ -1,8 +1,6 @@
 """Sending each kind of image to the decoder that reads it in full."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from PIL import Image
@@ -14,7 +12,7 @@ from bovw.images.decoding.jpeg import open_jpeg
 from bovw.images.decoding.opened import Opened
 from bovw.images.decoding.pillow import held_frame, open_with_pillow, undecoded_bytes
 from bovw.images.decoding.pnm import open_pnm
-from bovw.images.formats import FilePath, Format, open_file
+from bovw.images.formats import FilePath, Format, check_regular, open_without_waiting
 from bovw.images.frame import array_frame
 from bovw.images.geometry import FULL_SIZE, SizeLimit
 
@@ -22,27 +20,33 @@ _FIRST_READ = 2**16
 _LFS_POINTER = b"version https://git-lfs"
 
 
-@contextmanager
-def open_image(image: Any, limit: SizeLimit = FULL_SIZE) -> Iterator[Opened]:
+def open_image(image: Any, limit: SizeLimit = FULL_SIZE) -> Opened:
     """Open a path, a Pillow image or an array. A large JPEG is reduced towards `limit`."""
     if isinstance(image, FilePath):
-        with open_file(image) as file:
-            yield _open(file, image, limit)
-    elif isinstance(image, Image.Image):
+        file = open_without_waiting(image)
+        try:
+            opened = _open(file, image, limit)
+        except BaseException:
+            file.close()
+            raise
+        opened.file = file
+        return opened
+    if isinstance(image, Image.Image):
         data = undecoded_bytes(image)
-        yield _open(io.BytesIO(data), "", limit) if data else Opened(lambda: held_frame(image))
-    elif hasattr(image, "__array__") or isinstance(image, list):
-        yield Opened(lambda: array_frame(image))
-    else:
-        raise UnreadableImageError("this is no image. Pass a path, a Pillow image or an array.")
+        return _open(io.BytesIO(data), "", limit) if data else Opened(lambda: held_frame(image))
+    if hasattr(image, "__array__") or isinstance(image, list):
+        return Opened(lambda: array_frame(image))
+    raise UnreadableImageError("this is no image. Pass a path, a Pillow image or an array.")
 
 
 def _open(file: io.FileIO | io.BytesIO, name: FilePath, limit: SizeLimit) -> Opened:
-    head = file.read(_FIRST_READ)
+    head = file.read(_FIRST_READ) or b""
     if head.startswith(b"\xff\xd8\xff"):
         # Each system call hands the GIL over, so a small JPEG gets one unbuffered read.
         is_whole = len(head) < _FIRST_READ and head.endswith(b"\xff\xd9")
         return open_jpeg(head if is_whole else head + file.read(), limit)
+    if isinstance(file, io.FileIO):
+        check_regular(file)
     kind = _readable_format(head, name)
     file.seek(0)
     if kind is formats.TIFF:

@@ -1,7 +1,7 @@
 """JPEG: a quick, strict decoder for ordinary files, and a lenient one for all the others."""
 
 import io
-from contextlib import suppress
+import struct
 from functools import partial
 
 import numpy as np
@@ -28,7 +28,7 @@ def open_jpeg(data: bytes, limit: SizeLimit) -> Opened:
         kinds = FRAMES.intersection(segments)
     start = segments[min(kinds)]
     bits, count = data[start + 4], data[start + 9]
-    height, width = (data[at] << 8 | data[at + 1] for at in (start + 5, start + 7))
+    height, width = struct.unpack_from(">HH", data, start + 5)
     check_size(width, height)
     if bits != 8:
         return Opened(partial(_deep_frame, data, bits), 2 * count * width * height)
@@ -46,13 +46,15 @@ def open_jpeg(data: bytes, limit: SizeLimit) -> Opened:
 
 def _pixels(data: bytes, count: int, width: int, height: int, factor: int) -> np.ndarray:
     if count in (1, 3):
-        with suppress(ValueError, KeyError):  # KeyError: a sampling that it has no name for
+        try:
             return simplejpeg.decode_jpeg(
                 data,
                 "GRAY" if count == 1 else "RGB",
                 min_height=-(-height // factor),
                 min_width=-(-width // factor),
             )
+        except (ValueError, KeyError):  # KeyError: a sampling that it has no name for
+            pass
     return _agreed(*(_lenient(padded(data, filler), factor) for filler in (b"", _FILLER)))
 
 
