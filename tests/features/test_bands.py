@@ -28,7 +28,7 @@ def test_classes_that_differ_in_one_of_six_bands(preset):
 
 @pytest.mark.parametrize("extractor", [DenseSIFT(16, 16, [1], color=1), DensePatches(16, 16, [1])])
 def test_a_symmetry_only_reorders_a_descriptor(extractor):
-    image = read_image(scenes(1, seed=0)[0][0])[:16, :16]
+    image = np.random.default_rng(0).integers(256, size=(16, 16, 6), dtype=np.uint8)
     descriptors = extractor.describe(image).descriptors
     assert len(descriptors) == 7  # the mean, and each band
     for view in symmetries(mirror=True, rotate=True):
@@ -37,8 +37,14 @@ def test_a_symmetry_only_reorders_a_descriptor(extractor):
         np.testing.assert_allclose(descriptors[:, order], turned, atol=2e-3)
 
 
+def test_a_band_that_repeats_the_others_gives_no_patches():
+    grey = read_image(scenes(1, seed=0)[0][0][..., 0])
+    found = DenseSIFT().describe(np.dstack([grey] * 5)).descriptors
+    assert np.array_equal(found[:, :128], DenseSIFT().describe(grey).descriptors)
+
+
 def test_bands_without_keypoints():
-    assert SIFT().describe(np.zeros((40, 40, 6), np.uint8)).descriptors.shape == (0, 128 + 3 + 2)
+    assert SIFT().describe(np.zeros((40, 40, 6), np.uint8)).descriptors.shape == (0, 128 + 3 + 6)
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
