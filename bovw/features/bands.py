@@ -1,7 +1,7 @@
 """Local features of images whose channels are neither grey nor RGB.
 
 Bands often show the same scene, which would bury what only one of them shows. So an image is split
-into layers: the mean of its bands, and for each band what the others do not explain. Each layer is
+into layers: the median of its bands, and for each band what that does not explain. Each layer is
 described as a grey picture, and each descriptor is tagged with its layer, so that all share the
 principal axes. Joining the layers' descriptors end to end would leave each a fraction of those
 axes, and a faint band none. A band gives only patches that show something, so that bands which
@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 
 # The weights of the added values, beside a descriptor of about unit length.
 _TAG = 0.25  # sets two layers about as far apart as two unrelated patches
-_SPECTRUM = 0.4
+_SPECTRUM = 1.0
 
 _LEAST_CONTRAST = 1.5  # in grey levels, once noise is smoothed away
-_BAND_PATCHES = 2  # all bands together give at most this many times the patches of the mean
+# The most patches that one band gives, and that all give together, as multiples of the median's.
+_ONE_BAND, _ALL_BANDS = 0.5, 2
 
 
 def describe_bands(
@@ -32,37 +33,44 @@ def describe_bands(
 ) -> "LocalFeatures":
     """The patches that `extract` finds in each layer, with longer descriptors.
 
-    The added values are the layer's number in binary and, for the mean layer, how far each band
+    The added values are the layer's number in binary and, for the median, how far each band
     lies above or below it under the patch. No mirror image or turn changes them.
     """
     bands = np.ascontiguousarray(np.moveaxis(pixels, 2, 0))
-    total = bands.sum(axis=0, dtype=np.float32)
-    layers = (_unexplained(band, total - band) for band in bands)
-    parts = [extract(np.rint(total / len(bands)).astype(np.uint8))]
-    parts += [_strongest(extract(layer), layer, _BAND_PATCHES / len(bands)) for layer in layers]
+    common = _median(bands)
+    others = [common] * len(bands) if len(bands) > 2 else bands[::-1]
+    layers = map(_unexplained, bands, others)
+    ranked = [_by_contrast(extract(layer), layer) for layer in layers]
+    share = min(_ONE_BAND, _ALL_BANDS / max(1, sum(len(part) > 0 for part, _ in ranked)))
+    parts = [extract(common), *(part[: ceil(share * found)] for part, found in ranked)]
     numbers = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     tags = _TAG * (2 * (numbers[:, None] >> np.arange(len(bands).bit_length()) & 1) - 1)
-    levels = _patch_means(bands, parts[0]).T / 128
+    levels = _patch_means([common, *bands], parts[0]).T / 128
     spectra = np.zeros((len(numbers), len(bands)))
-    spectra[: len(levels)] = _SPECTRUM * (levels - levels.mean(axis=1, keepdims=True))
+    spectra[: len(levels)] = _SPECTRUM * (levels[:, 1:] - levels[:, :1])
     names = "descriptors", "positions", "sizes", "angles"
     joined: Any = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     joined["descriptors"] = np.hstack([joined["descriptors"], tags, spectra], dtype=np.float32)
     return replace(parts[0], **joined)
 
 
-def _strongest(features: "LocalFeatures", layer: np.ndarray, share: float) -> "LocalFeatures":
-    """At most this `share` of the patches, by contrast, and none that shows only faint noise."""
+def _median(bands: np.ndarray) -> np.ndarray:
+    ordered, count = np.sort(bands.astype(np.uint16), axis=0), len(bands)
+    return ((ordered[(count - 1) // 2] + ordered[count // 2] + 1) // 2).astype(np.uint8)
+
+
+def _by_contrast(features: "LocalFeatures", layer: np.ndarray) -> tuple["LocalFeatures", int]:
+    """The patches that show more than faint noise, strongest first, and how many there were."""
     smooth = cv2.GaussianBlur(layer.astype(np.float32), (5, 5), 1)
     mean, square = _patch_means([smooth, smooth * smooth], features)
     variances = square - mean**2
-    best = np.argsort(-variances, kind="stable")[: ceil(share * len(features))]
-    return features[np.sort(best[variances[best] > _LEAST_CONTRAST**2])]
+    order = np.argsort(-variances, kind="stable")[: (variances > _LEAST_CONTRAST**2).sum()]
+    return features[order[: ceil(_ONE_BAND * len(features))]], len(features)
 
 
 def _unexplained(band: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """`band`, less its least-squares fit by the sum of the `others`. Its mean level stays."""
-    others = others - others.mean()
+    """`band`, less its least-squares fit by the picture `others`. Its mean level stays."""
+    others = others - others.mean(dtype=np.float32)
     slope = (others * band).sum(dtype=np.float64) / ((others * others).sum(dtype=np.float64) + 1)
     return np.rint(band - np.float32(slope) * others).clip(0, 255).astype(np.uint8)
 

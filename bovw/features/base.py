@@ -40,6 +40,12 @@ class LocalFeatures:
     image_size : (width, height)
     appearance : array or None
         The brightness, sharpness and so on of the whole picture. `Extractor.describe` sets it.
+
+    Examples
+    --------
+    >>> one = LocalFeatures([[0.6, 0.8]], [[10, 5]], sizes=[8], angles=[0], image_size=(20, 10))
+    >>> one.scaled_to((40, 20)).positions
+    array([[20., 10.]], dtype=float32)
     """
 
     descriptors: np.ndarray

@@ -35,8 +35,14 @@ class DenseSIFT(GridExtractor):
         The weight of local colour, appended to each descriptor; 0 leaves it out.
     min_size : int or None
         An image with fewer pixels than a square of this side is enlarged to that many.
-    max_side : int or None
-        An image with a longer side is shrunk to this.
+    max_side, max_pixels : int or None
+        An image with a longer side or a larger area is shrunk to fit.
+
+    References
+    ----------
+    .. [1] D. G. Lowe, "Distinctive image features from scale-invariant keypoints", IJCV, 2004.
+    .. [2] R. Arandjelović and A. Zisserman, "Three things everyone should know to improve object
+       retrieval", CVPR, 2012.
 
     Examples
     --------

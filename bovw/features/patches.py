@@ -17,7 +17,7 @@ _GREYS = np.array([[0, 128, 128], [255, 128, 128]], float)  # the least and most
 
 
 class DensePatches(GridExtractor):
-    """Contrast-normalised patches of pixels, with their colour (after Coates and Ng, 2012).
+    """Contrast-normalised patches of pixels, with their colour.
 
     They hold what SIFT discards, so the two do well together. Use them with an encoder's `whiten`.
     A descriptor is the patch's grey levels less their mean; its two chroma channels at half the
@@ -26,12 +26,30 @@ class DensePatches(GridExtractor):
 
     Parameters
     ----------
+    patch_size : int, an even number from 4 to 64
+        The side of a patch, in pixels of each rescaled copy.
+    step : int
+        The distance between patches, in the same pixels.
+    scales : sequence of float
+        The image is rescaled by each factor in turn.
     damping : float
         A patch is divided by √(variance + damping²), in grey levels.
     color, brightness : float
         The weights of chroma and of the mean grey level.
+    min_size : int or None
+        An image with fewer pixels than a square of this side is enlarged to that many.
+    max_side, max_pixels : int or None
+        An image with a longer side or a larger area is shrunk to fit.
 
-    See `DenseSIFT` for the others. Here `patch_size` is any even number from 4.
+    References
+    ----------
+    .. [1] A. Coates and A. Y. Ng, "Learning feature representations with k-means", in Neural
+       Networks: Tricks of the Trade, 2012.
+
+    Examples
+    --------
+    >>> DensePatches(patch_size=4, step=8, scales=[1]).describe(np.eye(20)).descriptors.shape
+    (9, 27)
     """
 
     _patch_multiple = 2

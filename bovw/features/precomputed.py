@@ -16,6 +16,11 @@ class Precomputed(Extractor):
     """What `extractor="precomputed"` stands for: each item is an (n, n_dims) array.
 
     `None`, which OpenCV 4 gives for an image without keypoints, counts as no descriptors.
+
+    Examples
+    --------
+    >>> len(Precomputed().describe(np.ones((5, 64))))
+    5
     """
 
     def describe(self, image: Any) -> LocalFeatures:

@@ -12,7 +12,14 @@ from bovw.images.limits import LARGE_PIXELS
 
 
 class Picture(NamedTuple):
-    """Upright uint8 `pixels`, perhaps shrunk, and the `size` (width, height) before shrinking."""
+    """An upright image, perhaps shrunk.
+
+    Attributes
+    ----------
+    pixels : uint8 array of shape (h, w) or (h, w, channels)
+    size : (width, height)
+        The size before shrinking.
+    """
 
     pixels: np.ndarray
     size: tuple[int, int]

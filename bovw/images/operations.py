@@ -54,7 +54,18 @@ class Operation(BaseEstimator, ABC):
 
 
 class Flip(Operation):
-    """Mirror left to right or, if `vertical`, top to bottom."""
+    """Mirror the picture.
+
+    Parameters
+    ----------
+    vertical : bool
+        Top to bottom, and not left to right.
+
+    Examples
+    --------
+    >>> Flip()(np.uint8([[1, 2, 3]]), np.random.default_rng(0)).tolist()
+    [[3, 2, 1]]
+    """
 
     n_versions = 2
 
@@ -69,7 +80,13 @@ class Flip(Operation):
 
 
 class QuarterTurn(Operation):
-    """Turn by 90 degrees, which needs no resampling."""
+    """Turn clockwise by 90 degrees, which needs no resampling.
+
+    Examples
+    --------
+    >>> QuarterTurn()(np.uint8([[1, 2]]), np.random.default_rng(0)).tolist()
+    [[1], [2]]
+    """
 
     n_versions = 4
 
@@ -78,7 +95,18 @@ class QuarterTurn(Operation):
 
 
 class Rotate(Operation):
-    """Turn either way by an angle in the range `degrees`. The corners show the mirrored picture."""
+    """Turn either way by a random angle. The corners show the mirrored picture.
+
+    Parameters
+    ----------
+    degrees : (low, high)
+        The range of the angle, within 0 to 180.
+
+    Examples
+    --------
+    >>> Rotate(degrees=(180, 180))(np.uint8([[1, 2, 3]]), np.random.default_rng(0)).tolist()
+    [[3, 2, 1]]
+    """
 
     def __init__(self, degrees: tuple[float, float] = (0, 180)) -> None:
         self.degrees = degrees
@@ -153,7 +181,18 @@ class FixedCrop(RandomCrop):
 
 
 class ZoomIn(Operation):
-    """Enlarge the middle of the picture by `factor`, so that patches see finer detail."""
+    """Enlarge the middle of the picture, so that patches see finer detail.
+
+    Parameters
+    ----------
+    factor : float from 1 to 16
+
+    Examples
+    --------
+    >>> framed = np.pad(np.uint8([[9, 9], [9, 9]]), 1)
+    >>> int(ZoomIn(factor=2)(framed, np.random.default_rng(0)).min())
+    9
+    """
 
     n_versions = 2
 
@@ -171,7 +210,20 @@ class ZoomIn(Operation):
 
 
 class ColorJitter(Operation):
-    """Shift the hue by up to `hue` degrees; scale saturation and lightness by up to 1 ± theirs."""
+    """Change the colours at random. Grey pictures and bands change only in lightness.
+
+    Parameters
+    ----------
+    hue : float
+        The largest shift, in degrees.
+    saturation, lightness : float from 0 to 1
+        Each is scaled by up to 1 ± this.
+
+    Examples
+    --------
+    >>> ColorJitter(lightness=0)(np.uint8([[100]]), np.random.default_rng(0)).tolist()
+    [[100]]
+    """
 
     def __init__(self, hue: float = 8.0, saturation: float = 0.2, lightness: float = 0.2) -> None:
         self.hue = hue

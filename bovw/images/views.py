@@ -55,7 +55,23 @@ class View(Recipe):
 class TenCrop(BaseEstimator):
     """The four corners, the centre and their mirror images, at each of several scales.
 
-    `shorter_sides` and `size` have the meaning that they have in `RandomCrop`.
+    Parameters
+    ----------
+    shorter_sides : sequence of float
+        The image is rescaled to each: in pixels if there is a `size`, otherwise in multiples of
+        its own shorter side.
+    size : int or None
+        The side of a square window. None means a window of the image's own size and shape.
+
+    References
+    ----------
+    .. [1] A. Krizhevsky, I. Sutskever and G. E. Hinton, "ImageNet classification with deep
+       convolutional neural networks", NeurIPS, 2012.
+
+    Examples
+    --------
+    >>> len(TenCrop(shorter_sides=[256], size=224).chains())
+    10
     """
 
     def __init__(self, shorter_sides: Sequence[float] = (1.1, 1.25), size: int | None = None):

@@ -30,7 +30,7 @@ def test_classes_that_differ_in_one_of_six_bands(preset):
 def test_a_symmetry_only_reorders_a_descriptor(extractor):
     image = np.random.default_rng(0).integers(256, size=(16, 16, 6), dtype=np.uint8)
     descriptors = extractor.describe(image).descriptors
-    assert len(descriptors) == 7  # the mean, and each band
+    assert len(descriptors) == 7  # the median, and each band
     for view in symmetries(mirror=True, rotate=True):
         order = extractor.permutation(view, descriptors.shape[1])
         turned = extractor.describe(view.turn(image)).descriptors
