@@ -17,6 +17,7 @@ from .encoding import FisherVector as FisherVector
 from .encoding import MaxPooling as MaxPooling
 from .encoding import Outliers as Outliers
 from .encoding import TfIdf as TfIdf
+from .evaluation import audit as audit
 from .evaluation import evaluate as evaluate
 from .evaluation import evaluate_held_out as evaluate_held_out
 from .evaluation import predict as predict

@@ -17,6 +17,7 @@ from bovw.cli.parsing import Command, Program, with_option_sets
 
 COMMANDS = [
     "demo",
+    "audit",
     "build-vocabulary",
     "train",
     "tune",

@@ -101,9 +101,13 @@ def _fit(model: Any, dataset: "Dataset") -> list[str]:
 
 def _estimate(model: Any, dataset: "Dataset", remarks: list[str]) -> "Evaluation | None":
     """The held-out scores. Their caveats, or why there are none, are added to `remarks`."""
-    from bovw import evaluate_held_out
+    from bovw.evaluation import conflict_warning, evaluate_held_out
+    from bovw.evaluation.held_out import held_out_answers
 
     try:
+        groups = held_out_answers(model).groups
+        if conflicts := conflict_warning(dataset.paths, dataset.labels, groups):
+            remarks.append(conflicts)
         result = evaluate_held_out(model, dataset.paths)
     except BovwError as error:
         remarks.append(str(error))

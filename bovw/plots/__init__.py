@@ -1,5 +1,6 @@
 """Figures, and the HTML report."""
 
+from bovw.plots.audit import write_audit_report
 from bovw.plots.classifiers import plot_decision_regions, plot_templates
 from bovw.plots.explanation import plot_evidence, plot_explanation, plot_word_evidence
 from bovw.plots.features import plot_histogram, plot_keypoints
@@ -29,5 +30,6 @@ __all__ = [
     "plot_validation_curve",
     "plot_word_evidence",
     "plot_words",
+    "write_audit_report",
     "write_report",
 ]

@@ -1,26 +1,21 @@
 """The HTML report: one page that needs no other file."""
 
 import io
-from base64 import b64encode
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
-from PIL import Image
 from rich.cells import cell_len
 from sklearn.pipeline import Pipeline
 
-from bovw._errors import UnreadableImageError
 from bovw._runtime.threads import map_images
 from bovw._structure import choices, members, walk
 from bovw._text import printable
 from bovw.evaluation import Evaluation
 from bovw.evaluation.robustness import Robustness
-from bovw.images import load_picture
+from bovw.plots.page import data_url, render_page, thumbnail
 from bovw.plots.robustness import plot_robustness
 from bovw.plots.scores import plot_calibration
 from bovw.plots.text import image_name, shortened
@@ -28,7 +23,6 @@ from bovw.plots.tradeoffs import plot_errors, plot_misses
 from bovw.storage.outputs import save_page
 
 _MISTAKES = 24
-_THUMBNAIL = 256
 _NAME_WIDTH = 24
 _FILE_WIDTH = 22
 _UNSHOWN = {"verbose", "n_jobs", "copy", "memory", "steps", "encoders", "transformer_list"}
@@ -69,7 +63,8 @@ def write_report(
     >>> with TemporaryDirectory() as folder:
     ...     write_report(Path(folder, "report.html"), evaluate_held_out(model), model)
     """
-    page = _template().render(
+    page = render_page(
+        "report",
         title=title,
         result=evaluation,
         matrix=_matrix(evaluation),
@@ -78,22 +73,8 @@ def write_report(
         robustness=robustness,
         robustness_plot=robustness and _embedded(plot_robustness(robustness)),
         settings=[] if model is None else list(_settings(model)),
-        version=version("bovw"),
     )
     save_page(page, path, "report", force=force)
-
-
-def _template() -> Any:
-    environment = Environment(
-        loader=PackageLoader("bovw.plots", ""),
-        autoescape=True,
-        finalize=printable,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"percent": "{:.1%}".format, "number": "{:,}".format}
-    return environment.get_template("report.html.jinja")
 
 
 def _matrix(evaluation: Evaluation) -> dict[str, Any]:
@@ -137,10 +118,10 @@ def _mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
     _, first, repeats = np.unique(evaluation.groups[wrong], return_index=True, return_counts=True)
     others = dict(zip(wrong[first].tolist(), (repeats - 1).tolist(), strict=True))
     shown = wrong[np.sort(first)][:_MISTAKES].tolist()
-    thumbnails = map_images(_thumbnail, [evaluation.images[place] for place in shown])
+    thumbnails = map_images(thumbnail, [evaluation.images[place] for place in shown])
     return [
         {
-            "thumbnail": thumbnail,
+            "thumbnail": picture,
             "name": (name := image_name(evaluation.images[place], f"image {place}")),
             "short_name": shortened(name, _FILE_WIDTH),
             "others": others[place],
@@ -148,29 +129,13 @@ def _mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
             "answer": evaluation.classes[evaluation.answers[place]],
             "confidence": None if sure is None else sure[place],
         }
-        for place, thumbnail in zip(shown, thumbnails, strict=True)
+        for place, picture in zip(shown, thumbnails, strict=True)
     ]
-
-
-def _thumbnail(image: Any) -> str | None:
-    """Made from the pixels alone, so that no location or other metadata comes along."""
-    if isinstance(image, int):  # a training image that is known only by its position
-        return None
-    try:
-        pixels = load_picture(image, _THUMBNAIL).pixels
-    except UnreadableImageError:  # moved since it was scored, or precomputed descriptors
-        return None
-    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=82)
-    return _data_url("image/jpeg", file)
 
 
 def _embedded(figure: Figure) -> str:
     figure.savefig(file := io.BytesIO(), format="png", dpi=160, metadata={"Software": None})
-    return _data_url("image/png", file)
-
-
-def _data_url(kind: str, file: io.BytesIO) -> str:
-    return f"data:{kind};base64,{b64encode(file.getvalue()).decode()}"
+    return data_url("image/png", file)
 
 
 def _settings(model: Any) -> Iterator[tuple[str, str, dict[str, str]]]:

@@ -5,5 +5,6 @@ are there, each proposal is then checked by laying one over the other.
 """
 
 from bovw.evaluation.repeats.confirming import group_copies
+from bovw.evaluation.repeats.conflicts import conflict_warning
 
-__all__ = ["group_copies"]
+__all__ = ["conflict_warning", "group_copies"]

@@ -1,6 +1,7 @@
 """Which likely copies are real, as shown by laying one over the other."""
 
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,7 +93,7 @@ def _agreements(likeness: Likeness, pairs: np.ndarray, caption: str | None) -> n
         return map_blocks(lambda one: align(*map(shot, batch[one.start])), len(batch), 1)
 
     batches = np.array_split(pairs, len(pairs) // _BATCH_PAIRS + 1)
-    found = [one for batch in track(batches, len(batches), caption) for one in compare(batch)]
+    found = list(track(chain.from_iterable(map(compare, batches)), len(pairs), caption))
     aligned, inliers = np.reshape(found, (-1, 2)).T
     return np.array([np.maximum(aligned, frame_correlations(likeness.frames, pairs)), inliers])
 

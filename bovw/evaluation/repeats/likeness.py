@@ -1,13 +1,13 @@
 """Which images may be copies of each other, judged by two short descriptions of each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from bovw._groups import join_groups
 from bovw._groups.linking import Survey, link_sketches
-from bovw._groups.sketch import WIDTH, learn_factors, sketch
+from bovw._groups.sketch import learn_factors, sketch
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw.encoding import FisherVector
@@ -15,8 +15,9 @@ from bovw.evaluation.repeats.frames import frame_spectra, read_frame
 from bovw.features import DenseSIFT
 from bovw.images import Displayed
 
-_SAMPLE = 400  # images from which the words and the usual look are learned
-_BATCH = 256
+SAMPLE = 400  # images from which the words are learned
+BATCH = 256
+
 _NEAREST = 3
 _CONTROL_RANK = 10
 _CONTROLS = 30
@@ -38,8 +39,7 @@ class Likeness:
 
     def __init__(self, images: Sequence[Any], frames: np.ndarray, caption: str | None) -> None:
         self.images, self.frames = images, frames
-        self._encoder, self._novelty = _encoder(), np.full(len(images), np.nan)
-        sketches, spectra = self._sketches(caption), frame_spectra(frames)
+        sketches, spectra = _sketches(images, caption), frame_spectra(frames)
         groups = join_groups(link_sketches(sketches)[0])
         neighbors = Survey(sketches).neighbors.positions
         firsts = np.unique(groups, return_index=True)[1][groups]
@@ -50,38 +50,27 @@ class Likeness:
         self.same_frames = _pairs(by_frame[:, :_NEAREST])
         self.controls = _controls(neighbors, groups)
 
-    def novelty(self) -> np.ndarray:
-        """A score for each image, above 1 if it is unlike the others."""
-        if len(sampled := np.flatnonzero(np.isnan(self._novelty))):
-            self._encode(sampled)
-        return self._novelty
-
-    def _sketches(self, caption: str | None) -> np.ndarray:
-        """Only a batch of whole rows is held at a time."""
-        order = np.random.default_rng(0).permutation(len(self.images))
-        batches = np.split(order, range(_SAMPLE, len(order), _BATCH))
-        sketches = np.zeros((len(order), WIDTH), np.float32)
-        for batch in track(batches, len(batches), caption):
-            if batch is batches[0]:
-                rows = self._encoder.fit_transform([Displayed(self.images[n]) for n in batch])
-                factors = learn_factors(rows)
-            else:
-                rows = self._encode(batch)
-            sketches[batch, : rows.shape[1]] = sketch(rows, factors)
-        return sketches
-
-    def _encode(self, positions: np.ndarray) -> np.ndarray:
-        images = [Displayed(self.images[n]) for n in positions]
-        rows, novelty = self._encoder.transform(images, return_novelty=True)
-        self._novelty[positions] = 0 if novelty is None else novelty
-        return rows
-
 
 def read_frames(images: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the images that are not blank, and their frames."""
     frames = np.array(list(map_images(read_frame, images)))
     shown = np.flatnonzero(frames.any(axis=(1, 2)))
     return shown, frames[shown]
+
+
+def _sketches(images: Sequence[Any], caption: str | None) -> np.ndarray:
+    order = np.random.default_rng(0).permutation(len(images))
+    stream = _stream([Displayed(images[n]) for n in order])
+    return np.array(list(track(stream, len(images), caption)))[np.argsort(order)]
+
+
+def _stream(images: list[Any]) -> Iterator[np.ndarray]:
+    """The sketch of each image. Only a batch of whole rows is held at a time."""
+    encoder = make_encoder()
+    factors = learn_factors(rows := encoder.fit_transform(images[:SAMPLE]))
+    yield from sketch(rows, factors)
+    for start in range(SAMPLE, len(images), BATCH):
+        yield from sketch(encoder.transform(images[start : start + BATCH]), factors)
 
 
 def _pairs(partners: np.ndarray) -> np.ndarray:
@@ -97,7 +86,8 @@ def _controls(neighbors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.c_[ones, later[ones, ranks]][:: len(ones) // _CONTROLS + 1]
 
 
-def _encoder() -> FisherVector:
+def make_encoder() -> FisherVector:
+    """A quick one, whose rows do not change when an image is mirrored or given a quarter turn."""
     extractor = DenseSIFT(16, 4, (1.0, 0.75, 0.55), color=0.3, min_size=96, max_side=128)
     return FisherVector(
         extractor,
