@@ -11,7 +11,8 @@ _client_folder: ContextVar[str] = ContextVar("client_folder", default="")
 
 def locate(path: Any) -> str:
     """The name by which to open `path`. Messages should go on showing `path` itself."""
-    return os.path.join(_client_folder.get(), os.fsdecode(path))  # noqa: PTH118
+    folder, name = _client_folder.get(), os.fsdecode(path)
+    return os.path.join(folder, name) if folder else name  # noqa: PTH118
 
 
 @contextmanager

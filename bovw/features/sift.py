@@ -15,7 +15,7 @@ _SIDE_PER_SIZE = 6  # OpenCV's cells are 1.5 keypoint sizes wide, and a descript
 
 
 class SIFT(Extractor):
-    """Keypoints found and described by OpenCV (Lowe, 2004), strongest first.
+    """Keypoints found and described by OpenCV, strongest first.
 
     Parameters
     ----------
@@ -31,8 +31,18 @@ class SIFT(Extractor):
         An image with fewer pixels than a square of this side is enlarged to that many.
     max_zoom : float or None
         The largest factor by which `min_size` enlarges an image.
-    max_side : int or None
-        An image with a longer side is shrunk to this. OpenCV needs 230 MiB a megapixel.
+    max_side, max_pixels : int or None
+        An image with a longer side or a larger area is shrunk. OpenCV needs 230 MiB a megapixel.
+
+    References
+    ----------
+    .. [1] D. G. Lowe, "Distinctive image features from scale-invariant keypoints", IJCV, 2004.
+
+    Examples
+    --------
+    >>> spot = cv2.circle(np.zeros((64, 64), np.uint8), (32, 32), 6, 255, cv2.FILLED)
+    >>> SIFT(max_features=1).describe(spot).descriptors.shape
+    (1, 128)
     """
 
     costly = True

@@ -85,12 +85,14 @@ class Intensity:
             and count not in self.n_channels
             and (self.format_1 or has_transparency(frame))
         )
-        count -= has_alpha
+        count -= has_alpha or (self.format_1 and count == 4)  # format 1 dropped a fourth band
         is_picture = frame.is_8_bit and {count, *self.n_channels} <= {*GREY_OR_RGB}
         if self.n_channels and count not in self.n_channels and not is_picture:
             raise ChannelError(
                 f"it has {_spelled(count)}, but the model's training images have "
                 f"{_spelled(*self.n_channels)}. Give it images with the same channels."
+                + " If the last is transparency, pass a Pillow image."
+                * (frame.alpha == "maybe")
             )
         if self.channels is None:
             return list(range(count)), has_alpha

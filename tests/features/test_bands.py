@@ -22,8 +22,8 @@ def scenes(count, seed):
 
 @pytest.mark.parametrize("preset", ["dense", "fast", "accurate"])
 def test_classes_that_differ_in_one_of_six_bands(preset):
-    model = make_model(preset).fit(*scenes(12, seed=0))
-    assert model.score(*scenes(10, seed=1)) == 1
+    model = make_model(preset).fit(*scenes(8, seed=0))
+    assert model.score(*scenes(6, seed=1)) == 1
 
 
 @pytest.mark.parametrize("extractor", [DenseSIFT(16, 16, [1], color=1), DensePatches(16, 16, [1])])

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from bovw import BagOfWords, BovwError, DenseSIFT, Pixels, load, read_image, save
@@ -106,6 +107,12 @@ def test_format_1_models_see_12_bit_frames_as_they_were_trained():
         deep = CAMERAS["12-bit"](frame)
         assert np.array_equal(read_image(Mapped(deep, FORMAT_1)), deep >> 4)
     assert distance(read_image(Mapped(CAMERAS["pedestal"](SCENE), FORMAT_1)), SCENE) == 0
+
+
+def test_format_1_models_still_drop_a_fourth_band(tmp_path):
+    samples = np.dstack([SCENE, SCENE.T, ~SCENE, SCENE[::-1]])
+    tifffile.imwrite(tmp_path / "a.tif", samples, extrasamples=["unspecified"])
+    assert np.array_equal(read_image(Mapped(tmp_path / "a.tif", FORMAT_1)), samples[..., :3])
 
 
 def test_gaps_make_no_edges():
