@@ -1,11 +1,10 @@
 """The presets and the pretrained networks on each data set. Nothing here is timed."""
 
 from pathlib import Path
+from statistics import mean
 
-import numpy as np
-
-from benchmarks.contest import DINO, NETWORKS, accuracy, title
-from benchmarks.harness import table
+from benchmarks.contest import NETWORKS, accuracy, accuracy_if_quick, title
+from benchmarks.harness import percent, table
 
 TECHNICAL = ["steel", "casting", "eurosat", "malaria", "tiles"]
 PHOTOS = ["caltech101", "flowers17", "cifar10"]
@@ -13,20 +12,16 @@ CONTENDERS = ["dense knn", "dense nb", "fast", "accurate", *NETWORKS]
 
 
 def measure(data: Path) -> str:
-    technical = {name: [accuracy(name, data / each) for each in TECHNICAL] for name in CONTENDERS}
-    # DINOv2 would take longer over the photos than everything else in this section together.
-    others = [name for name in CONTENDERS if name != DINO]
-    photos = {name: [accuracy(name, data / each) for each in PHOTOS] for name in others}
-    with_mean = {name: [*scores, np.mean(scores)] for name, scores in technical.items()}
-    return "\n\n".join(
-        [
-            _table(["Technical images", *TECHNICAL, "Mean"], with_mean),
-            _table(["Photos", *PHOTOS], photos),
-        ]
-    )
+    technical = [_technical(name, data) for name in CONTENDERS]
+    photos = [_photos(name, data) for name in CONTENDERS]
+    header = ["Technical images", *TECHNICAL, "Mean"]
+    return f"{table(header, technical)}\n\n{table(['Photos', *PHOTOS], photos)}"
 
 
-def _table(header: list[str], scores: dict[str, list[float]]) -> str:
-    return table(
-        header, ([title(name), *map("{:.1%}".format, row)] for name, row in scores.items())
-    )
+def _technical(name: str, data: Path) -> list[str]:
+    scores = [accuracy(name, data / folder) for folder in TECHNICAL]
+    return [title(name), *map(percent, [*scores, mean(scores)])]
+
+
+def _photos(name: str, data: Path) -> list[str]:
+    return [title(name), *(percent(accuracy_if_quick(name, data / folder)) for folder in PHOTOS)]

@@ -27,7 +27,7 @@ NETWORKS = {RESNET: "resnet18", DINO: "dinov2"} if find_spec("openvino") else {}
 
 class Result(NamedTuple):
     seconds: float
-    accuracy: float
+    accuracy: float | None
     calibration_error: float | None = None
     auroc: float | None = None
     gigabytes: float = 0.0
@@ -49,6 +49,13 @@ def race(name: str, folder: Path, every: int = 1) -> Result:
 def accuracy(name: str, folder: Path) -> float:
     """The mean per-class accuracy alone, for which the machine need not be quiet."""
     return kept(_accuracy, name, folder, uses_bovw=is_ours(name))
+
+
+def accuracy_if_quick(name: str, folder: Path) -> float | None:
+    """DINOv2 takes minutes over thousands of photos, so its features must have been kept before."""
+    if name == DINO and not resolve_name("benchmarks.networks:has_seen")(NETWORKS[name], folder):
+        return None
+    return accuracy(name, folder)
 
 
 def _race(name: str, folder: Path, every: int) -> Result:

@@ -61,6 +61,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
+def percent(share: float | None) -> str:
+    return "not run" if share is None else f"{share:.1%}"
+
+
 def duration(seconds: float) -> str:
     value, unit = (seconds, "s") if seconds >= 0.995 else (1000 * seconds, "ms")
     return f"{value:.{0 if value >= 99.5 else 1 if value >= 2 else 2}f} {unit}"

@@ -1,10 +1,13 @@
 """The pretrained peers: a frozen network, run by OpenVINO, and a logistic regression on its output.
 
 `export.py` makes the two model files. The networks' outputs do not depend on bovw, so those that
-are needed only for accuracy are kept on disk.
+are needed only for accuracy are kept on disk. To compute them ahead of a run:
+
+    python -m benchmarks.networks dinov2 DATA/scene15
 """
 
-from collections.abc import Callable, Sequence
+import argparse
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -17,6 +20,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import CACHE, in_new_process
+from bovw import load_dataset
 
 SIDE = 224
 _BATCH = 64  # images to a kept file, so that an interrupted run loses little
@@ -74,16 +78,27 @@ def features(network: str, paths: Paths) -> np.ndarray:
 
 def kept_features(network: str, paths: Paths) -> np.ndarray:
     """As `features`, but computed only once for files of the same contents."""
-    batches = (paths[start : start + _BATCH] for start in range(0, len(paths), _BATCH))
-    return np.vstack([_kept_batch(network, batch) for batch in batches])
+    batches = list(_batches(network, paths))
+    for batch, file in batches:
+        if not file.exists():
+            np.save(file, features(network, batch))
+    return np.vstack([np.load(file) for _, file in batches])
 
 
-def _kept_batch(network: str, paths: Paths) -> np.ndarray:
-    digest = sha256(b"".join(Path(path).read_bytes() for path in paths)).hexdigest()
-    file = CACHE / network / f"{digest}.npy"
-    if not file.exists():
-        np.save(file, features(network, paths))
-    return np.load(file)
+def has_seen(network: str, folder: Path) -> bool:
+    """Whether the features of a whole data set are kept."""
+    return all(file.exists() for paths in _parts(folder) for _, file in _batches(network, paths))
+
+
+def _batches(network: str, paths: Paths) -> Iterator[tuple[Paths, Path]]:
+    for start in range(0, len(paths), _BATCH):
+        batch = paths[start : start + _BATCH]
+        digest = sha256(b"".join(Path(path).read_bytes() for path in batch)).hexdigest()
+        yield batch, CACHE / network / f"{digest}.npy"
+
+
+def _parts(folder: Path) -> list[Paths]:
+    return [load_dataset(folder / part)[0] for part in ("train", "test")]
 
 
 def fit_and_predict(
@@ -96,3 +111,18 @@ def fit_and_predict(
 def classifier() -> Pipeline:
     regression = LogisticRegression(C=0.1, class_weight="balanced", max_iter=300)
     return make_pipeline(StandardScaler(), regression)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Compute and keep a network's features.")
+    parser.add_argument("network", choices=["resnet18", "dinov2"])
+    parser.add_argument("folders", nargs="+", type=Path, help="each holds train/ and test/")
+    arguments = parser.parse_args()
+    for folder in arguments.folders:
+        prepare(arguments.network, folder.parent)
+        for paths in _parts(folder):
+            kept_features(arguments.network, paths)
+
+
+if __name__ == "__main__":
+    main()

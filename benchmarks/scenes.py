@@ -5,8 +5,17 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
-from benchmarks.contest import DINO, NETWORKS, RESNET, Result, accuracy, is_ours, race, title
-from benchmarks.harness import ROOT, table
+from benchmarks.contest import (
+    DINO,
+    NETWORKS,
+    RESNET,
+    Result,
+    accuracy_if_quick,
+    is_ours,
+    race,
+    title,
+)
+from benchmarks.harness import ROOT, percent, table
 
 PLOT = ROOT / "docs" / "images" / "accuracy_and_time.png"
 
@@ -39,8 +48,7 @@ def measure(data: Path) -> str:
     results = {name: race(name, folder) for name in CONTENDERS}
     if DINO in NETWORKS:
         results[DINO] = _extrapolated(DINO, folder, DINO_TIMED_ON_ONE_IN)
-    results = dict(sorted(results.items(), key=lambda item: -item[1].accuracy))
-    _plot(results)
+    _plot({name: result for name, result in results.items() if result.accuracy is not None})
     header = ["Pipeline", "Accuracy", "Time", "Peak memory", "Calibration error", "Mistake AUROC"]
     ratios = [
         [title(ours), title(rival), f"{results[rival].seconds / results[ours].seconds:.2f}×"]
@@ -58,7 +66,7 @@ def measure(data: Path) -> str:
 def _extrapolated(name: str, folder: Path, every: int) -> Result:
     """A network takes the same time for each image, so a sample tells the time for all."""
     sample = race(name, folder, every)
-    return sample._replace(seconds=every * sample.seconds, accuracy=accuracy(name, folder))
+    return sample._replace(seconds=every * sample.seconds, accuracy=accuracy_if_quick(name, folder))
 
 
 def _row(name: str, result: Result) -> list[str]:
@@ -67,7 +75,7 @@ def _row(name: str, result: Result) -> list[str]:
 
     return [
         title(name),
-        f"{result.accuracy:.1%}",
+        percent(result.accuracy),
         f"about {result.seconds:.0f} s" if name == DINO else f"{result.seconds:.1f} s",
         f"{result.gigabytes:.1f} GB",
         cell(result.calibration_error, ".3f"),
