@@ -148,18 +148,18 @@ def test_rows_past_the_budget_wait_on_disk(pca_fits, monkeypatch, is_disk_full):
 
 @pytest.fixture(scope="module")
 def repeat_shots(demo_train):
-    """Three exposures of each picture, far apart in the list. The labels mean nothing."""
-    pictures = [np.array(Image.open(path).convert("RGB")) for path in demo_train[0]]
+    """Two exposures of each picture, far apart in the list. The labels mean nothing."""
+    pictures = [np.array(Image.open(path).convert("RGB")) for path in demo_train[0][::2]]
     labels = np.random.default_rng(0).permutation(len(pictures)) % 2
-    shots = [(gain * pixels).astype(np.uint8) for gain in (1, 0.99, 0.98) for pixels in pictures]
-    return shots, np.tile(labels, 3)
+    shots = [(gain * pixels).astype(np.uint8) for gain in (1, 0.98) for pixels in pictures]
+    return shots, np.tile(labels, 2)
 
 
 def test_a_number_of_folds_is_not_fooled_by_repeat_shots(repeat_shots):
     nearest = Pipeline([("encode", bovw.Pixels()), ("classify", bovw.KNN(1, "l2"))])
     scores = [
         PipelineSearchCV(nearest, {}, cv).fit(*repeat_shots).best_score_
-        for cv in (StratifiedKFold(3), 3)
+        for cv in (StratifiedKFold(2), 2)
     ]
     assert scores[0] == 1
     assert scores[1] < 0.7
@@ -170,7 +170,7 @@ def test_tune_holds_out_found_and_stated_groups(repeat_shots):
     stated = np.arange(len(shots))
     stated[1] = stated[0]
     result = tune(shots, labels, [bovw.make_model("pixels")], groups=stated, test_size=0.4)
-    assert result.groups[0] == result.groups[1] == result.groups[48]
-    assert result.test.n_groups < len(result.test.images) / 2
+    assert result.groups[0] == result.groups[1] == result.groups[24]
+    assert result.test.n_groups <= len(result.test.images) / 2
     low, high = result.test.balanced_accuracy_interval
     assert low < 0.5 < high

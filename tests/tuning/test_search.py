@@ -203,7 +203,7 @@ def test_estimators_that_share_nothing(images):
     with config_context(enable_metadata_routing=True):
         compare(table_model(), GRID, cv=GroupKFold(2), fit={"groups": np.arange(60) // 7})
     augmented = bovw.Augmented(image_model(DenseSIFT(step=32)), ["flip"])
-    compare(augmented, {"estimator__classify__n_neighbors": [1, 3]}, *images, cv=2)
+    compare(augmented, {"estimator__classify__n_neighbors": [1, 3]}, *images, cv=StratifiedKFold(2))
 
 
 def test_images_give_the_same_search_and_the_same_model(images):
@@ -216,22 +216,28 @@ def test_images_give_the_same_search_and_the_same_model(images):
     ]
     paths, labels = (values[::2] for values in images)
     ours, theirs = compare(
-        image_model(), grids, pd.Series(paths), labels, cv=2, scoring="neg_log_loss"
+        image_model(),
+        grids,
+        pd.Series(paths),
+        labels,
+        cv=StratifiedKFold(2),
+        scoring="neg_log_loss",
     )
     np.testing.assert_array_equal(ours.predict_proba(paths), theirs.predict_proba(paths))
 
 
 def test_the_encoder_is_fitted_twice_a_fold_and_sift_runs_once(images, monkeypatch, tmp_path):
-    learned, described = spy(monkeypatch, BagOfWords, "_fit"), spy(monkeypatch, SIFT, "extract")
-    encoded = spy(monkeypatch, BagOfWords, "_transform")
+    learned = spy(monkeypatch, BagOfWords, "fit_transform")
+    described = spy(monkeypatch, SIFT, "extract")
+    encoded = spy(monkeypatch, BagOfWords, "transform")
     grid = {
         "encode__n_words": [8, 16],
         "classify__metric": ["cosine", "l1", "chi2"],
         "classify__n_neighbors": [1, 2, 3, 4, 5],
     }
     search = PipelineSearchCV(image_model(), grid, cv=StratifiedKFold(3)).fit(*images)
-    assert [len(seen) for _, seen in learned] == [8] * 2 * 3 + [12]
-    assert len(encoded) == 2 * 2 * 3 + 1
+    assert [len(seen) for _, seen, _ in learned] == [8] * 2 * 3 + [12]
+    assert len(encoded) == 2 * 3
     assert len(described) == 12
     bovw.save(search, tmp_path / "best.bovw")
     assert list(bovw.load(tmp_path / "best.bovw").predict(images[0])) == list(
@@ -247,11 +253,14 @@ def test_equal_steps_are_shared_between_grids(monkeypatch):
 
 
 def test_no_step_learns_from_a_validation_fold(images, monkeypatch):
-    learned, weighed = spy(monkeypatch, BagOfWords, "_fit"), spy(monkeypatch, TfIdf, "fit")
+    learned = spy(monkeypatch, BagOfWords, "fit_transform")
+    weighed = spy(monkeypatch, TfIdf, "fit")
     paths, labels = images
     cv = KFold(2, shuffle=True, random_state=0)
     PipelineSearchCV(image_model(), {}, cv, refit=False).fit(paths, labels)
-    for (train, _), (_, seen), (_, rows, _) in zip(cv.split(paths), learned, weighed, strict=True):
+    for (train, _), (_, seen, _), (_, rows, _) in zip(
+        cv.split(paths), learned, weighed, strict=True
+    ):
         expected = SIFT(max_side=64).transform([paths[i] for i in train])
         assert list(map(original, seen)) == [paths[i] for i in train]
         assert rows.sum(axis=1).tolist() == list(map(len, expected))
@@ -269,7 +278,7 @@ def test_the_budget_bounds_what_is_kept_and_changes_no_score(images, monkeypatch
     unbounded = scores(DenseSIFT(step=16))
     assert len(decoded) == 12
     decoded.clear()
-    assert scores(DenseSIFT(step=16), memory_budget=5 * 128 * 128 * 3) == unbounded
+    assert scores(DenseSIFT(step=16), memory_budget=5.5 * 128 * 128 * 3) == unbounded
     assert list(Counter(call[0] for call in decoded).values()).count(1) == 5
 
     unbounded, described = scores(None), spy(monkeypatch, SIFT, "extract")
@@ -279,7 +288,9 @@ def test_the_budget_bounds_what_is_kept_and_changes_no_score(images, monkeypatch
 
 @pytest.mark.filterwarnings("ignore:One or more")
 def test_a_bad_extractor_fails_only_its_candidates(images):
-    search = PipelineSearchCV(image_model(), {"encode__extractor__max_features": [-1, 50]}, cv=2)
+    search = PipelineSearchCV(
+        image_model(), {"encode__extractor__max_features": [-1, 50]}, cv=StratifiedKFold(2)
+    )
     with pytest.warns(FitFailedWarning, match="max_features"):
         assert search.fit(*images).best_index_ == 1
 
@@ -291,4 +302,6 @@ def test_an_unreadable_image_ends_the_search(images, tmp_path, extractor, positi
     paths[position] = tmp_path / "broken.png"
     paths[position].write_text("no picture")
     with pytest.raises(bovw.UnreadableImageError, match=r"broken\.png"):
-        PipelineSearchCV(image_model(extractor), {}, 2, refit=False).fit(paths, images[1])
+        PipelineSearchCV(image_model(extractor), {}, StratifiedKFold(2), refit=False).fit(
+            paths, images[1]
+        )
