@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import bovw
 from bovw._errors import UnreadableImageError
@@ -184,7 +184,9 @@ def test_a_pipeline_search_stays_here_and_sends_its_images_to_the_workers(
     client, photos, monkeypatch
 ):
     def scores():
-        search = bovw.PipelineSearchCV(bovw.make_model("pixels"), grid, 2, "neg_log_loss")
+        search = bovw.PipelineSearchCV(
+            bovw.make_model("pixels"), grid, StratifiedKFold(2), "neg_log_loss"
+        )
         return search.fit(*photos).cv_results_["mean_test_score"]
 
     def counted(*args, real=bovw.Pixels.fit_transform):
