@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from bovw._groups.damping import damp
 from bovw._groups.linking import Survey
 from bovw._groups.neighbors import nearest
 from bovw._groups.rule import MOST_NEIGHBORS, stands_out, typical_step
@@ -25,6 +26,8 @@ class Fingerprints:
         For `sketch`.
     centre : array of shape (width,)
         The mean sketch.
+    axes : array of shape (n_axes, width)
+        For `damp`. Most sets need none.
     points : int8 array of shape (n_rows, width)
     group_sizes : int array of shape (n_rows,)
     step : float
@@ -33,6 +36,7 @@ class Fingerprints:
 
     factors: np.ndarray
     centre: np.ndarray
+    axes: np.ndarray
     points: np.ndarray
     group_sizes: np.ndarray
     step: float
@@ -41,6 +45,7 @@ class Fingerprints:
         width, count = min(self.factors.size, WIDTH), max(1, len(self.points))
         check_shape(self, (self.factors.size,), "factors")
         check_shape(self, (width,), "centre")
+        check_shape(self, (len(self.axes), width), "axes")
         check_shape(self, (count, width), "points")
         check_shape(self, (count,), "group_sizes")
 
@@ -50,11 +55,11 @@ class Fingerprints:
         points = np.rint(survey.points * scales).astype(np.int8)
         step = typical_step(survey.neighbors.cosines, len(points) - 1)
         sizes = np.bincount(survey.leaders)[survey.leaders]
-        return cls(factors, survey.centre, points, sizes, step)
+        return cls(factors, survey.centre, survey.axes, points, sizes, step)
 
     def repeated_by(self, sketches: np.ndarray) -> np.ndarray:
         """Which of these sketches are repeat shots of a training row."""
-        points, total = unit(unit(sketches.copy()) - self.centre), len(self.points)
+        points, total = damp(unit(sketches.copy()) - self.centre, self.axes), len(self.points)
 
         def compare(part: slice) -> np.ndarray:
             return points @ unit(self.points[part].astype(np.float32)).T

@@ -1,13 +1,12 @@
 """From sketches to groups: link the pairs that clear their bars, and merge the linked."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bovw._errors import BovwError
+from bovw._groups.damping import damp, is_dominated, learn_damping
 from bovw._groups.neighbors import Neighbors, find_neighbors
 from bovw._groups.rule import MOST_NEIGHBORS, Bars, closeness, set_bars
 from bovw._groups.sketch import unit
@@ -18,25 +17,35 @@ _COHESION = 0.15  # the part of the way from background to bar that a group's me
 
 
 class Survey:
-    """Two or more distinct sketches as centred unit `points`, with their neighbours and groups."""
+    """Two or more distinct sketches, with their neighbours and their groups.
+
+    Attributes
+    ----------
+    points : the sketches as unit rows, less the `centre` and damped along the `axes`
+    neighbors : Neighbors
+    leaders : for each point, one point that stands for its group
+    """
 
     def __init__(self, sketches: np.ndarray, labels: np.ndarray | None = None) -> None:
         count = len(sketches)
-        self.points = unit(sketches.copy())  # or the exposure would count, in rows of pixels
-        self.centre = self.points.mean(axis=0)
-        unit(np.subtract(self.points, self.centre, out=self.points))
-        self.neighbors = find_neighbors(self.points, min(MOST_NEIGHBORS, count - 1))
         self._class_sizes = np.full(count, count // 3)
         if labels is not None:
             classes = _numbers(labels, count)
             self._class_sizes = np.bincount(classes)[classes]
+        points = unit(sketches.copy())  # or the exposure would count, in rows of pixels
+        self.centre, self.axes = points.mean(axis=0), points[:0].copy()
+        self._link(unit(np.subtract(points, self.centre, out=points)))
+        if is_dominated(points):
+            self.axes = learn_damping(points, len(np.unique(self.leaders)))
+            self._link(damp(points, self.axes))
 
-    @cached_property
-    def leaders(self) -> np.ndarray:
-        """For each point, one point that stands for its group."""
+    def _link(self, points: np.ndarray) -> None:
+        self.points = points
+        self.neighbors = find_neighbors(points, min(MOST_NEIGHBORS, len(points) - 1))
         # Where most rows have a likely repeat, a doubtful pair is probably one too.
         share = float(_links(self.neighbors, self._bars(_LOOSE_MARGIN)).any(axis=1).mean())
-        return _merge(self, self._bars(_STRICT_MARGIN + share * (_LOOSE_MARGIN - _STRICT_MARGIN)))
+        bars = self._bars(_STRICT_MARGIN + share * (_LOOSE_MARGIN - _STRICT_MARGIN))
+        self.leaders = _merge(points, self.neighbors, bars)
 
     def _bars(self, margin: float) -> Bars:
         return set_bars(self.neighbors.cosines, len(self.points) - 1, self._class_sizes, margin)
@@ -46,7 +55,7 @@ def link_sketches(
     sketches: np.ndarray, labels: ArrayLike | None = None
 ) -> tuple[np.ndarray, Survey | None]:
     """A group for each sketch, and what was measured, if there was enough to measure."""
-    groups, distinct = first_copies(sketches)
+    groups, distinct = _first_copies(sketches)
     if len(distinct) < 2 or sketches.shape[1] < _LEAST_WIDTH:
         return groups, None
     survey = Survey(sketches[distinct], None if labels is None else np.asarray(labels)[distinct])
@@ -75,7 +84,7 @@ def join_pairs(count: int, pairs: np.ndarray) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
-def first_copies(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _first_copies(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first row that equals each row, and all such rows. Empty rows equal nothing."""
     first, filled = np.arange(len(sketches)), np.flatnonzero(sketches.any(axis=1))
     seen: dict[bytes, int] = {}
@@ -96,14 +105,14 @@ def _links(neighbors: Neighbors, bars: Bars) -> np.ndarray:
     return closeness(neighbors.cosines) > bar
 
 
-def _merge(survey: Survey, bars: Bars) -> np.ndarray:
+def _merge(points: np.ndarray, neighbors: Neighbors, bars: Bars) -> np.ndarray:
     """The leader of each point's group. The closest links are followed first.
 
     Two groups merge only if their members are alike on average, so that a chain of look-alikes
     cannot draw a whole set into one group.
     """
-    points, (positions, cosines) = survey.points, survey.neighbors
-    ones, ranks = np.nonzero(_links(survey.neighbors, bars))
+    positions, cosines = neighbors
+    ones, ranks = np.nonzero(_links(neighbors, bars))
     pairs = np.c_[ones, positions[ones, ranks]][np.argsort(-cosines[ones, ranks], kind="stable")]
     least = 1 - np.exp(-bars.background - _COHESION * (bars.bar - bars.background))
     leaders, members = list(range(len(points))), [[row] for row in range(len(points))]

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bovw._groups import join_groups
-from bovw._groups.linking import Survey, link_sketches
+from bovw._groups.linking import Survey
 from bovw._groups.sketch import learn_factors, sketch
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
@@ -40,11 +39,10 @@ class Likeness:
     def __init__(self, images: Sequence[Any], frames: np.ndarray, caption: str | None) -> None:
         self.images, self.frames = images, frames
         sketches, spectra = _sketches(images, caption), frame_spectra(frames)
-        groups = join_groups(link_sketches(sketches)[0])
-        neighbors = Survey(sketches).neighbors.positions
-        firsts = np.unique(groups, return_index=True)[1][groups]
+        survey = Survey(sketches)
+        groups, neighbors = survey.leaders, survey.neighbors.positions
         self.nearest = _pairs(neighbors[:, :_NEAREST])
-        likely = _pairs(np.c_[firsts, neighbors[:, :_NEAREST]])
+        likely = _pairs(np.c_[groups, neighbors[:, :_NEAREST]])
         self.linked = likely[groups[likely[:, 0]] == groups[likely[:, 1]]]
         by_frame = Survey(sketch(spectra, learn_factors(spectra))).neighbors.positions
         self.same_frames = _pairs(by_frame[:, :_NEAREST])

@@ -1,0 +1,46 @@
+"""Damping the few directions that dominate some kinds of row, such as pixels or plain counts.
+
+Along a handful of axes, such as brightness or coarseness, unrelated images often fall close
+together. Shrinking those axes lets the rest of the row speak.
+"""
+
+import numpy as np
+
+from bovw._groups.sketch import unit
+from bovw._runtime.threads import serial_libraries
+
+_SAMPLE_ROWS = 512
+_FEW_DIMENSIONS = 20
+_MOST_AXES = 40
+
+
+def is_dominated(points: np.ndarray) -> bool:
+    """Whether the variance lies in few directions, by the participation ratio of the spectrum."""
+    gram = _sample_gram(points)[1]
+    return bool(gram.trace() ** 2 < min(_FEW_DIMENSIONS, len(gram) / 2.5) * np.square(gram).sum())
+
+
+def learn_damping(points: np.ndarray, n_groups: int) -> np.ndarray:
+    """The leading principal axes, scaled so that `damp` brings their variance to the next one's.
+
+    In a set of few objects, those axes are the objects, so they number at most half the groups.
+    """
+    sample, gram = _sample_gram(points)
+    count = min(_MOST_AXES, len(sample) // 4, n_groups // 2)
+    with serial_libraries:
+        variances, vectors = np.linalg.eigh(gram)
+        axes = unit(vectors[:, ::-1][:, :count].T @ sample)
+    variances = np.maximum(variances[::-1], 1e-4 * variances[-1])
+    return axes * np.sqrt(1 - np.sqrt(variances[count] / variances[:count]))[:, None]
+
+
+def damp(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Unit rows with less of these `axes` in them."""
+    with serial_libraries:
+        return unit(points - points @ axes.T @ axes)
+
+
+def _sample_gram(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sample = np.ascontiguousarray(points[:: -(-len(points) // _SAMPLE_ROWS)])
+    with serial_libraries:
+        return sample, sample @ sample.T
