@@ -64,6 +64,11 @@ class OperatingPoint:
         """Which of those answers fall short of `min_confidence`."""
         return _pick(probabilities, self.decide(probabilities)) < self.min_confidence
 
+    def priced_on(self, held_out: HeldOut) -> "OperatingPoint":
+        """The same decisions, with what they cost on these answers."""
+        price = _price(held_out, self.min_confidence)
+        return OperatingPoint(self.offsets, self.min_confidence, *price, self.caveats)
+
 
 def check_targets(target_recall: Any, max_error: Any, classes: np.ndarray) -> None:
     if max_error is not None:

@@ -91,9 +91,11 @@ def _learned(model: Any) -> dict[str, Any]:
     if intensity := getattr(steps(model)[0], "intensity_", None):
         read = {"channels": intensity.channels, "intensity_ranges": intensity.ranges}
         facts |= {name: value for name, value in read.items() if value}
+    estimate = None
     with suppress(BovwError):
-        facts["held_out_balanced_accuracy"] = evaluate_held_out(model).balanced_accuracy
-    return facts | prices(steps(model)[-1])
+        estimate = evaluate_held_out(model)
+        facts["held_out_balanced_accuracy"] = estimate.balanced_accuracy
+    return facts | prices(steps(model)[-1], estimate)
 
 
 def _spelled(step: Any) -> str:

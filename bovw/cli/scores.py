@@ -72,12 +72,13 @@ def estimate_facts(model: Any, result: "Evaluation | None") -> dict[str, Any]:
     facts = {key: scores.get(key) for key in _ESTIMATED}
     if held is not None:
         facts |= {"training_images": len(held.groups), "groups": int(held.groups.max()) + 1}
-    return facts | prices(classifier)
+    return facts | prices(classifier, result)
 
 
-def prices(classifier: Any) -> dict[str, Any]:
+def prices(classifier: Any, result: "Evaluation | None") -> dict[str, Any]:
     """Each target of the classifier, with what it cost on the held-out images."""
-    point, classes = getattr(classifier, "operating_point_", None), classifier.classes_.tolist()
+    point = result.operating_point if result else getattr(classifier, "operating_point_", None)
+    classes = classifier.classes_.tolist()
     facts: dict[str, Any] = {}
     if point and classifier.target_recall:
         facts["target_recall"] = [

@@ -67,7 +67,7 @@ def evaluate_held_out(model: Any, images: Any = None) -> Evaluation:
         statuses=np.where(classifier.unsure(held.probabilities), "unsure", "ok"),
         groups=held.groups[held.scored],
         held_out=True,
-        operating_point=point,
+        operating_point=point and point.priced_on(held),
         caveats=caveats,
     )
 
