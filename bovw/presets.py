@@ -50,15 +50,17 @@ def _classic(random_state: Any) -> BaseEstimator:
     )
 
 
+def _colour_sift() -> DenseSIFT:
+    return DenseSIFT(patch_size=16, step=8, scales=(1.0, 0.7, 0.5, 0.35), color=0.3, **_area(320))
+
+
 def _dense(random_state: Any) -> BaseEstimator:
     return BagOfWords(
-        extractor=DenseSIFT(
-            patch_size=12, step=8, scales=(1.0, 0.5, 0.35), color=0.3, **_area(320)
-        ),
+        extractor=_colour_sift(),
         max_words=1024,
         pca_dims=32,
         whiten=0.5,
-        pyramid_levels=3,
+        pyramid_levels="auto",
         soft_neighbors=3,
         fade_unfamiliar=True,
         random_state=random_state,
@@ -66,9 +68,8 @@ def _dense(random_state: Any) -> BaseEstimator:
 
 
 def _fast(random_state: Any) -> BaseEstimator:
-    scales = 1.0, 0.7, 0.5, 0.35
     return FisherVector(
-        extractor=DenseSIFT(patch_size=16, step=8, scales=scales, color=0.3, **_area(320)),
+        extractor=_colour_sift(),
         max_words=192,
         pca_dims=62,
         whiten=0.3,

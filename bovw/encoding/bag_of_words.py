@@ -23,8 +23,10 @@ class BagOfWords(Encoder):
         The exact size of the vocabulary. None means `max_words`.
     pca_dims : int or None
         Project the descriptors onto this many principal axes.
-    pyramid_levels : int from 1 to 6
-        Pool over the whole image, then over 2 × 2 cells, then over 4 × 4, and so on.
+    pyramid_levels : int from 1 to 6, or "auto"
+        Pool over the whole image, then over 2 × 2 cells, then over 4 × 4, and so on. With "auto",
+        the labels choose between three levels, and one level that is the same under every mirror
+        and turn, on a grid of half the step. `pyramid_levels_` then holds the choice.
     vocabulary : Vocabulary or None
         Use these words and learn none. Any of `n_words`, `pca_dims`, `whiten`, `center`,
         `position`, `kmeans` and `align` that is not None must agree with it.

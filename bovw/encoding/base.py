@@ -12,7 +12,10 @@ from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
 from bovw._saved import Saved
 from bovw.encoding.assignment import AssignedPatches, cell_names, pyramid_cells
+from bovw.encoding.layout import TURNED_LEVELS, UPRIGHT_LEVELS, can_turn, choose_levels, denser
 from bovw.encoding.novelty import image_cues
+from bovw.encoding.pilot import Pilot
+from bovw.encoding.selection import Revisions
 from bovw.encoding.streaming import Evidence, StreamingEncoder
 from bovw.features import SIFT, Extractor, LocalFeatures, Precomputed
 from bovw.features.base import DESCRIPTOR_BUDGET
@@ -37,14 +40,18 @@ class Encoder(StreamingEncoder):
     """
 
     default_extractor: ClassVar[type[Extractor]] = SIFT
-    saved = Saved(learned=("vocabulary_", "intensity_"), optional=("novelty_",))
+    saved = Saved(
+        learned=("vocabulary_", "intensity_"),
+        optional=("novelty_", "pyramid_levels_", "revisions_"),
+    )
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
         extractor: Extractor | str | None = None,
         n_words: int | None = None,
         pca_dims: int | None = None,
-        pyramid_levels: int = 1,
+        pyramid_levels: int | str = 1,
         vocabulary: Vocabulary | None = None,
         *,
         max_words: int = 400,
@@ -91,24 +98,24 @@ class Encoder(StreamingEncoder):
         An image without patches must give zeros. Several threads call this at once.
         """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the vocabulary from the images `X`. Labels play no part."""
-        with self._training_images(X) as images:
-            self._fit_vocabulary(images)
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn the vocabulary from the images `X`.
+
+        Labels `y` and `groups` play a part only with `pyramid_levels="auto"`.
+        """
+        self._fit(X, y, groups)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
         """As `fit` and then `transform`, with less work. It also learns what is familiar."""
-        with self._training_images(X) as images:
-            self._fit_vocabulary(images)
-        rows, cues = self._transform(images)
+        rows, cues = self._transform(self._fit(X, y, groups))
         self._learn_novelty(rows, cues)
         return rows
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each column: its word, its pyramid cell, and which of the word's values."""
         check_is_fitted(self)
-        cells, values = cell_names(self.pyramid_levels), self._value_names()
+        cells, values = cell_names(self._levels), self._value_names()
         words = range(self.vocabulary_.n_words)
         return np.array([f"word{w}{c}{v}" for c in cells for w in words for v in values], object)
 
@@ -157,6 +164,20 @@ class Encoder(StreamingEncoder):
             if parameters[name] == SETTINGS[name]:
                 parameters[name] = None
 
+    def _fit(self, X: Any, y: Any, groups: Any) -> Sequence[Any]:
+        """Fit, and return the images ready to encode."""
+        self.revisions_: Revisions | None = None
+        with self._training_images(X) as images:
+            if self.pyramid_levels == "auto":
+                self.pyramid_levels_ = UPRIGHT_LEVELS
+                if self.vocabulary is not None and self.vocabulary.alignment:
+                    self.pyramid_levels_ = TURNED_LEVELS
+                elif y is not None and can_turn(self.resolved_extractor()):
+                    pilot = Pilot.draw(len(images), y, groups)
+                    self.pyramid_levels_, self.revisions_ = choose_levels(self, images, pilot)
+            self._fit_vocabulary(images)
+        return images
+
     def _fit_vocabulary(self, images: Sequence[Any]) -> None:
         self._learn_intensity(images)  # a union's member takes that of the prepared images
         if self.vocabulary is None:
@@ -169,9 +190,11 @@ class Encoder(StreamingEncoder):
             self.vocabulary_ = self.vocabulary
 
     def _learner(self) -> VocabularyLearner:
-        own = self.get_params(deep=False)
+        own, extractor = self.get_params(deep=False), self.resolved_extractor()
+        if self._chose_turns and self.vocabulary is None:
+            own["align"], extractor = self.align is not False, denser(extractor)
         return VocabularyLearner(
-            self.resolved_extractor(),
+            extractor,
             n_words=self.n_words,
             max_words=self.max_words,
             max_descriptors=self.max_descriptors,
@@ -191,18 +214,28 @@ class Encoder(StreamingEncoder):
 
     def _assign(self, features: LocalFeatures) -> AssignedPatches:
         points = self.vocabulary_.project(features, self._views())
-        if self.pyramid_levels > 1 and len(points):
+        if self._levels > 1 and len(points):
             places = self.vocabulary_.places(features, self._views())
-            cells = pyramid_cells(places, int(self.pyramid_levels))
+            cells = pyramid_cells(places, self._levels)
         else:
-            cells = np.zeros((self.pyramid_levels, len(points)), np.int32)
+            cells = np.zeros((self._levels, len(points)), np.int32)
         return AssignedPatches(points, *self._words(points), cells)
 
     def _words(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.vocabulary_.nearest(points, self.soft_neighbors)
 
     def _views(self) -> tuple[Symmetry, ...]:
-        return symmetries(self.mirror, self.rotate)
+        return symmetries(self.mirror or self._chose_turns, self.rotate or self._chose_turns)
+
+    @property
+    def _levels(self) -> int:
+        if self.pyramid_levels == "auto":
+            return getattr(self, "pyramid_levels_", UPRIGHT_LEVELS)
+        return int(self.pyramid_levels)
+
+    @property
+    def _chose_turns(self) -> bool:
+        return self.pyramid_levels == "auto" and self._levels == TURNED_LEVELS
 
     def _patch_shares(self, patches: AssignedPatches, scores: np.ndarray) -> np.ndarray:
         """Divide the `scores` of each cell, word and value as the patches' terms divide its sum."""
@@ -226,7 +259,7 @@ class Encoder(StreamingEncoder):
 
     def _value_names(self) -> list[str]:
         """What each of a word's values adds to its column's name."""
-        count = self._width() // len(cell_names(self.pyramid_levels)) // self.vocabulary_.n_words
+        count = self._width() // len(cell_names(self._levels)) // self.vocabulary_.n_words
         return [""] if count == 1 else [f"_value{number}" for number in range(count)]
 
     def _width(self) -> int:
@@ -251,9 +284,10 @@ class Encoder(StreamingEncoder):
                 f"of a vocabulary file. This is a {type(self.vocabulary).__name__}. A "
                 "VocabularySet is for an EncoderUnion, as in --preset accurate."
             )
-        for name in ("pyramid_levels", "soft_neighbors"):
-            check_count(name, getattr(self, name))
-        check_range("pyramid_levels", self.pyramid_levels, 1, 6)
+        check_count("soft_neighbors", self.soft_neighbors)
+        if self.pyramid_levels != "auto":
+            check_count("pyramid_levels", self.pyramid_levels)
+            check_range("pyramid_levels", self.pyramid_levels, 1, 6)
         for name in ("mirror", "rotate", "fade_unfamiliar"):
             check_choice(name, getattr(self, name), [False, True])
         self._learner().check_parameters()
