@@ -55,9 +55,12 @@ def _bands(pixels: np.ndarray, rng: Rng, count: int) -> np.ndarray:
     return _counts(np.rint(rgb @ mixing).astype(np.uint8), rng)
 
 
-def _with_infrared(pixels: np.ndarray, rng: Rng) -> Written:
-    rgb = _bands(pixels, rng, 3)
-    return np.dstack([rgb, 4095 - rgb[..., 0]]), {"photometric": "rgb"}
+def _with_infrared(make: Callable[[np.ndarray, Rng], np.ndarray]) -> Callable[..., Written]:
+    def write(pixels: np.ndarray, rng: Rng) -> Written:
+        rgb = _bands(pixels, rng, 3)
+        return np.dstack([rgb, make(rgb[..., 0], rng).astype(np.uint16)]), {"photometric": "rgb"}
+
+    return write
 
 
 def _stack(count: int, flavour: str) -> Callable[[np.ndarray, Rng], Written]:
@@ -74,7 +77,9 @@ FRAMES: dict[str, Callable[[np.ndarray, Rng], Written]] = {
     "a maximum of 1000 or 1030": _near_a_power_of_two,
     "a corner of declared no-data": _no_data,
     "three planes in LZW or zstd": _planes,
-    "RGB with infrared": _with_infrared,
+    "RGB with infrared that follows red": _with_infrared(lambda red, _: 0.6 * red + 400),
+    "RGB with infrared that opposes red": _with_infrared(lambda red, _: 4095 - red),
+    "RGB with a band of noise": _with_infrared(lambda red, rng: rng.integers(4096, size=red.shape)),
     "2 ImageJ channels": _stack(2, "imagej"),
     "6 OME channels": _stack(6, "ome"),
     "13 OME channels": _stack(13, "ome"),
