@@ -30,8 +30,9 @@ class Fingerprints:
         For `damp`. Most sets need none.
     points : int8 array of shape (n_rows, width)
     group_sizes : int array of shape (n_rows,)
+    rank : int
     step : float
-        The `typical_step` among the training rows.
+        The near rank and its `typical_step`, among the training rows.
     """
 
     factors: np.ndarray
@@ -39,6 +40,7 @@ class Fingerprints:
     axes: np.ndarray
     points: np.ndarray
     group_sizes: np.ndarray
+    rank: int
     step: float
 
     def __post_init__(self) -> None:
@@ -53,9 +55,9 @@ class Fingerprints:
     def of(cls, factors: np.ndarray, survey: Survey) -> Self:
         scales = 127 / np.maximum(np.abs(survey.points).max(axis=1, keepdims=True), 1e-6)
         points = np.rint(survey.points * scales).astype(np.int8)
-        step = typical_step(survey.neighbors.cosines, len(points) - 1)
+        step = typical_step(survey.neighbors.cosines, rank := survey.ranks.near)
         sizes = np.bincount(survey.leaders)[survey.leaders]
-        return cls(factors, survey.centre, survey.axes, points, sizes, step)
+        return cls(factors, survey.centre, survey.axes, points, sizes, rank, step)
 
     def repeated_by(self, sketches: np.ndarray) -> np.ndarray:
         """Which of these sketches are repeat shots of a training row."""
@@ -67,4 +69,4 @@ class Fingerprints:
         table = np.hstack(map_blocks(compare, total, _BLOCK_ROWS))
         positions, cosines = nearest(table, min(MOST_NEIGHBORS, total))
         shots = self.group_sizes[positions[:, 0]]
-        return stands_out(cosines, total, shots, self.step) & sketches.any(axis=1)
+        return stands_out(cosines, self.rank, shots, self.step) & sketches.any(axis=1)

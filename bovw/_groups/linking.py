@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from bovw._errors import BovwError
 from bovw._groups.damping import damp, is_dominated, learn_damping
 from bovw._groups.neighbors import Neighbors, find_neighbors
-from bovw._groups.rule import MOST_NEIGHBORS, Bars, closeness, set_bars
+from bovw._groups.rule import MOST_NEIGHBORS, Bars, choose_ranks, closeness, set_bars
 from bovw._groups.sketch import unit
 
 _LEAST_WIDTH = 64  # in fewer dimensions, unrelated rows are often close by chance
@@ -23,15 +23,14 @@ class Survey:
     ----------
     points : the sketches as unit rows, less the `centre` and damped along the `axes`
     neighbors : Neighbors
+    ranks : Ranks
     leaders : for each point, one point that stands for its group
     """
 
     def __init__(self, sketches: np.ndarray, labels: np.ndarray | None = None) -> None:
-        count = len(sketches)
-        self._class_sizes = np.full(count, count // 3)
-        if labels is not None:
-            classes = _numbers(labels, count)
-            self._class_sizes = np.bincount(classes)[classes]
+        classes = None if labels is None else _numbers(labels, len(sketches))
+        sizes = None if classes is None else np.bincount(classes)[classes]
+        self.ranks = choose_ranks(len(sketches), sizes)
         points = unit(sketches.copy())  # or the exposure would count, in rows of pixels
         self.centre, self.axes = points.mean(axis=0), points[:0].copy()
         self._link(unit(np.subtract(points, self.centre, out=points)))
@@ -48,7 +47,7 @@ class Survey:
         self.leaders = _merge(points, self.neighbors, bars)
 
     def _bars(self, margin: float) -> Bars:
-        return set_bars(self.neighbors.cosines, len(self.points) - 1, self._class_sizes, margin)
+        return set_bars(self.neighbors.cosines, self.ranks, margin)
 
 
 def link_sketches(

@@ -10,6 +10,9 @@ lowest of three:
 * A wide margin above a distant neighbour, for an object with more than 15 shots. That neighbour
   is still within the row's class, so that a uniform class is not taken for one object.
 * The closeness of near copies.
+
+Where the classes are small, a nearer neighbour takes the place of the 15th, and the wide margin is
+wider. Otherwise each class would stand out as one object.
 """
 
 from typing import NamedTuple
@@ -25,6 +28,14 @@ _NEW_ROW_MARGIN, _SMALL_SET_MARGIN = 0.25, 0.7
 _COPY = 0.995  # a cosine
 
 
+class Ranks(NamedTuple):
+    """Which neighbour is the near one, which is each row's far one, and the margin above that."""
+
+    near: int
+    far: np.ndarray
+    wide_margin: float
+
+
 class Bars(NamedTuple):
     """For each row, the closeness of its unrelated neighbours, and that which a repeat exceeds."""
 
@@ -36,51 +47,50 @@ def closeness(cosines: np.ndarray | float) -> np.ndarray:
     return -np.log(np.maximum(1 - np.asarray(cosines), 1e-6))
 
 
-def set_bars(cosines: np.ndarray, total: int, class_sizes: np.ndarray, margin: float) -> Bars:
-    """The bars of rows with these `cosines` to their nearest among `total` others.
+def choose_ranks(count: int, class_sizes: np.ndarray | None) -> Ranks:
+    """The ranks for `count` rows, given the size of each one's class if that is known."""
+    near = min(_RANK, max((count - 1) // 3, min(6, (count + 1) // 2)))
+    in_class = 2 * (np.full(count, count // 3) if class_sizes is None else class_sizes) // 3
+    far = np.maximum(near, np.minimum(in_class, (count - 1) // 2))
+    usual = near if class_sizes is None else max(2, int(np.median(in_class)))
+    return Ranks(min(near, usual), far, _SMALL_SET_MARGIN if usual < near else _WIDE_MARGIN)
 
-    `margin` is the least by which a repeat stands out.
-    """
-    rank = _near_rank(total)
+
+def set_bars(cosines: np.ndarray, ranks: Ranks, margin: float) -> Bars:
+    """The bars of rows with these `cosines` to their nearest others, at least `margin` high."""
     # Centring a handful of rows pushes the cosines between unlike ones far below zero.
-    near = np.maximum(_at(cosines, rank), -0.05)
-    step = (_step(cosines, rank) + typical_step(cosines, total)) / 2
+    near, far = np.maximum(_at(cosines, ranks.near), -0.05), np.maximum(_at(cosines, ranks.far), 0)
+    step = (_step(cosines, ranks.near) + typical_step(cosines, ranks.near)) / 2
     local = near + np.maximum(margin, _REACH * step)
-    far_rank = np.maximum(rank, np.minimum(2 * class_sizes // 3, total // 2))
-    far = np.maximum(_at(cosines, far_rank), 0)
     # Repeats make a steep step at some ranks. Rows of few real dimensions make one at all ranks.
-    steps = [float(np.median(_step(cosines, 2**n))) for n in range(7) if 2 ** (n + 1) <= total]
-    wide = np.minimum(far + max(_WIDE_MARGIN, _REACH * min(steps, default=0)), closeness(_COPY))
+    steps = [typical_step(cosines, 2**n) for n in range(cosines.shape[1].bit_length() - 1)]
+    wide = far + max(ranks.wide_margin, _REACH * min(steps, default=0))
+    wide = np.minimum(wide, closeness(_COPY))
     return Bars(np.where(local < wide, near, np.minimum(far, wide)), np.minimum(local, wide))
 
 
-def stands_out(cosines: np.ndarray, total: int, shots: np.ndarray, typical: float) -> np.ndarray:
-    """Whether new rows repeat the nearest of `total` known ones, an object with so many `shots`.
+def stands_out(cosines: np.ndarray, rank: int, shots: np.ndarray, typical: float) -> np.ndarray:
+    """Whether new rows repeat the nearest known one, whose object has so many `shots`.
 
     This asks for twice the reach of `set_bars`. Holding two look-alikes out together costs
     little, but calling a new image a leak misleads.
     """
-    rank = _near_rank(total)
     skipped = np.where((shots >= _RANK) & (shots + 2 * rank <= cosines.shape[1]), shots, 0)
-    near = _at(cosines, skipped + rank)
-    margin = _REACH * (near - _at(cosines, skipped + 2 * rank) + typical)
-    if total < 2 * _RANK:  # too few to say how far unrelated rows reach
-        margin = np.minimum(margin, _SMALL_SET_MARGIN)
-    bar = np.maximum(near, 0) + np.maximum(margin, np.where(skipped, _WIDE_MARGIN, _NEW_ROW_MARGIN))
+    margin = _REACH * (_step(cosines, rank, skipped) + typical)
+    least = np.where(skipped, _WIDE_MARGIN, _NEW_ROW_MARGIN)
+    bar = np.maximum(_at(cosines, skipped + rank), 0) + np.maximum(margin, least)
+    if rank < _RANK:  # too few rows to say how far unrelated ones reach
+        bar = np.minimum(bar, np.maximum(_at(cosines, _RANK), 0) + _SMALL_SET_MARGIN)
     return _at(cosines, 1) > np.minimum(bar, closeness(_COPY))
 
 
-def typical_step(cosines: np.ndarray, total: int) -> float:
-    """The median rise in closeness from the 30th neighbour to the 15th."""
-    return float(np.median(_step(cosines, _near_rank(total))))
+def typical_step(cosines: np.ndarray, rank: int) -> float:
+    """The median rise in closeness from the neighbour of twice this rank to that of this rank."""
+    return float(np.median(_step(cosines, rank)))
 
 
-def _near_rank(total: int) -> int:
-    return min(_RANK, max(total // 3, min(6, total // 2 + 1)))
-
-
-def _step(cosines: np.ndarray, rank: int) -> np.ndarray:
-    return _at(cosines, rank) - _at(cosines, 2 * rank)
+def _step(cosines: np.ndarray, rank: int, skipped: np.ndarray | int = 0) -> np.ndarray:
+    return _at(cosines, skipped + rank) - _at(cosines, skipped + 2 * rank)
 
 
 def _at(cosines: np.ndarray, rank: np.ndarray | int) -> np.ndarray:

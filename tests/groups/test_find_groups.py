@@ -82,7 +82,7 @@ def test_the_search_in_cells_finds_the_same_groups(monkeypatch):
 def test_new_shots_of_training_objects_are_known_again():
     rows, objects = shots([2] * 100 + [21])
     is_new = np.r_[np.arange(200) % 2 == 1, [False] * 20, True] | (objects < 40)
-    watch = RepeatWatch(learn_groups(rows[~is_new])[1])
+    watch = RepeatWatch(learn_groups(rows[~is_new], labels=objects[~is_new] % 2)[1])
     for batch in np.array_split(rows[is_new], 3):
         watch.add(batch)
     assert watch.seen_in_training().tolist() == (objects[is_new] >= 40).tolist()
