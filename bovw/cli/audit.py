@@ -8,6 +8,7 @@ from typer import Option
 
 from bovw.cli import options
 from bovw.cli.output import counted, print_json, print_table, say
+from bovw.cli.settings import parse_channels
 
 if TYPE_CHECKING:
     from bovw.evaluation import Audit
@@ -24,6 +25,7 @@ def command(
     data: options.Data,
     report: ReportFile = None,
     format: options.Report = options.ReportFormat.table,
+    channels: options.Channels = None,
     force: options.Force = False,
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
@@ -33,12 +35,15 @@ def command(
     from bovw.cli import work
     from bovw.storage.outputs import check_output
 
+    picked = parse_channels(channels)
     dataset = data.read(min_classes=0)
     if report:
         check_output(report, "audit report", force=force, inputs=[data.path, *dataset.paths])
     with work.workers(jobs):
         labels = dataset.labels or None
-        result = audit(dataset.paths, labels, groups=dataset.groups, verbose=not quiet)
+        result = audit(
+            dataset.paths, labels, groups=dataset.groups, channels=picked, verbose=not quiet
+        )
         if report:
             from bovw.plots import write_audit_report
 

@@ -19,7 +19,8 @@ from bovw.evaluation.repeats.conflicts import name_of
 from bovw.evaluation.repeats.frames import read_frame
 from bovw.evaluation.repeats.likeness import Likeness
 from bovw.evaluation.suspects import doubt_labels
-from bovw.images import as_images
+from bovw.images import as_images, learn_intensity
+from bovw.images.picture import Mapped
 
 Name = str | int
 
@@ -96,7 +97,12 @@ class Audit:
 
 
 def audit(
-    images: Any, labels: Any = None, *, groups: ArrayLike | None = None, verbose: bool = False
+    images: Any,
+    labels: Any = None,
+    *,
+    groups: ArrayLike | None = None,
+    channels: Any = None,
+    verbose: bool = False,
 ) -> Audit:
     """Find copies, doubtful labels, strange images and bad files. No file is changed.
 
@@ -107,6 +113,8 @@ def audit(
         Without them, there are no conflicts and no suspect labels.
     groups : array of shape (n_images,), or None
         Which images show one object or patient. Such images do not vouch for each other's labels.
+    channels : sequence of int, or None
+        The channels of each image to use, counted from 0. None means all.
     verbose : bool
         Show progress bars.
 
@@ -131,7 +139,12 @@ def audit(
     if len(good := [n for n, fault in enumerate(faults) if not fault]) < 2:
         return result
     names, frames = [names[n] for n in good], np.array([read[n] for n in good])
-    likeness = Likeness([images[n] for n in good], frames, "Describing images" if verbose else None)
+    sound = [images[n] for n in good]
+    if channels is not None:
+        intensity = learn_intensity(sound, channels)
+        sound = [Mapped(image, intensity) for image in sound]
+        frames = np.array(list(map_images(read_frame, sound)))
+    likeness = Likeness(sound, frames, "Describing images" if verbose else None)
     pairs = np.r_[likeness.linked, likeness.nearest]
     confirmed = confirm(likeness, pairs, "Comparing images" if verbose else None)
     result.copies.extend([names[n] for n in group] for group in _members(confirmed.objects))

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from bovw import SIFT, Augmented, DensePatches, DenseSIFT, make_model, read_image
+from bovw import SIFT, Augmented, DensePatches, DenseSIFT, audit, make_model, read_image
 from bovw.features.symmetry import symmetries
 from bovw.images.operations import OPERATIONS
 from bovw.images.views import View
@@ -59,3 +59,9 @@ def test_views_go_through_the_range_of_their_originals():
     model = Augmented(make_model("pixels"), "flip").fit(frames, list("aabb"))
     assert model.estimator_["encode"].intensity_.ranges == ((5000, 5400),)
     assert model.predict(frames[::3]).tolist() == ["a", "b"]
+
+
+def test_an_audit_looks_only_at_the_picked_channels():
+    images = list(np.random.default_rng(0).integers(256, size=(5, 40, 40, 6), dtype=np.uint8))
+    images[3][..., 4] = images[1][..., 4]
+    assert audit(images, channels=[4]).copies == [[1, 3]]
