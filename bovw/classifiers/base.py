@@ -137,7 +137,8 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
         classes, labels = np.unique(y, return_inverse=True)
         check_targets(self.target_recall, self.max_error, classes)
         for name in self.saved.optional:
-            vars(self).pop(name, None)
+            if hasattr(self, name):
+                delattr(self, name)
         self.classes_, self.temperature_ = classes, 1.0
         return rows, labels
 

@@ -9,6 +9,7 @@ from scipy.special import log_softmax, logsumexp
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.utils.metaestimators import available_if
 
+from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw._saved import Saved, check_shape
 from bovw.classifiers.base import LEARNED, OPTIONAL, Classifier
@@ -111,6 +112,8 @@ class NaiveBayes(Classifier, MultinomialNB):
         groups : array of shape (n_rows,) or None
             Rows of one group are held out together, as repeat shots always are.
         """
+        check_choice("fit_prior", self.fit_prior, [False, True])
+        check_choice("force_alpha", self.force_alpha, [False, True])
         rows, labels = self._training_rows(X, y, groups)
         check_counts(rows, "NaiveBayes", _ADVICE)
         weights = check_weights(sample_weight, len(labels))

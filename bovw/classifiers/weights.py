@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_array
 
 from bovw._errors import BovwError
 
+_RANGE = 1e15  # of weights, beyond which their products overflow float32
+
 
 def check_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
     """`sample_weight` as an array, with one weight for each of `count` rows."""
@@ -23,6 +25,8 @@ def check_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
         raise BovwError(f"sample_weight needs one value for each of the {count} rows.")
     if weights.min() < 0 or not weights.any():
         raise BovwError("sample_weight must have no negative weight, and not be all zero.")
+    if not 1 / _RANGE < weights.max() < _RANGE:
+        raise BovwError(f"The largest sample_weight is {weights.max():g}. Scale them towards 1.")
     return weights
 
 
@@ -41,6 +45,8 @@ def weigh_classes(
     if class_weight == "balanced":
         return balanced(labels, weights)
     factors = compute_class_weight(class_weight, classes=classes, y=classes[labels])
-    if not (np.isfinite(factors) & (factors > 0)).all():
-        raise BovwError(f"class_weight needs weights above 0, not {class_weight!r}.")
+    if not ((factors > 1 / _RANGE) & (factors < _RANGE)).all():
+        raise BovwError(
+            f"class_weight needs weights above 0 and of moderate size, not {class_weight!r}."
+        )
     return factors[labels] * weights

@@ -65,6 +65,20 @@ def test_the_chosen_alpha_follows_the_scale_of_the_rows(shape):
     assert large.alpha_ == pytest.approx(1e6 * small.alpha_)
 
 
+@pytest.mark.parametrize("shape", [(60, 200), (200, 30)])
+def test_weights_that_sum_to_one_change_no_answer(shape):
+    X, y = blobs(*shape)
+    plain, light = (LinearClassifier().fit(X, y, w) for w in (None, np.full(len(y), 1 / len(y))))
+    np.testing.assert_allclose(light.decision_function(X), plain.decision_function(X), atol=1e-6)
+
+
+def test_sample_weights_give_scikit_learns_ridge():
+    (X, y), weights = blobs(40, 90), np.arange(40) % 4
+    ours = LinearClassifier(3.0, loss="squared", class_weight=None).fit(X, y, weights)
+    theirs = RidgeClassifier(3.0).fit(X, y, weights)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-7)
+
+
 def test_noisier_rows_get_a_larger_alpha():
     clean, noisy = (LinearClassifier().fit(*blobs(150, 100, spread=s)) for s in (1.0, 0.1))
     assert noisy.alpha_ > clean.alpha_

@@ -190,11 +190,10 @@ class KNN(Classifier):
         check_is_fitted(self)
         check_count("n_neighbors", n_neighbors, optional=True)
         k = n_neighbors or self.n_neighbors_
-        if X is not None:
-            distances, indices = self._nearest(self._query_rows(X), k)
+        if X is None:
+            distances, indices = self._reference().among_themselves(k)
         else:
-            reference = self._reference()
-            distances, indices = _without_self(*reference.nearest(reference.rows, k + 1))
+            distances, indices = self._nearest(self._query_rows(X), k)
         return (distances, indices) if return_distance else indices
 
     def embed(self, rows: Rows) -> Rows:
@@ -320,9 +319,3 @@ class KNN(Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = self.metric in METRICS and METRICS[self.metric].counts_only
         return tags
-
-
-def _without_self(distances: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    others = indices != np.arange(len(indices))[:, None]
-    others[others.all(axis=1), -1] = False  # a row that its own copies pushed off the list
-    return distances[others].reshape(len(others), -1), indices[others].reshape(len(others), -1)

@@ -40,6 +40,13 @@ class Reference(NamedTuple):
         k = min(k, len(self.lengths))
         return nearest(queries, self.rows, self.lengths, self.metric, k, self.stretch, apart)
 
+    def among_themselves(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the `k` nearest of the others."""
+        distances, indices = self.nearest(self.rows, k + 1)
+        others = indices != np.arange(len(indices))[:, None]
+        others[others.all(axis=1), -1] = False  # a row that its own copies pushed off the list
+        return distances[others].reshape(len(others), -1), indices[others].reshape(len(others), -1)
+
     def locally_scaled(self, groups: np.ndarray) -> Self:
         """With a stretch that is over 1 where rows of different `groups` crowd, and typically 1."""
         chosen = np.sort(np.random.default_rng(0).permutation(len(groups))[:_COMPARED])

@@ -22,6 +22,12 @@ class Problem:
         """+1 in the column of a row's class and -1 in the others."""
         return np.where(self.grouping.labels[:, None] == np.arange(self.classes), 1.0, -1.0)
 
+    @property
+    def weight_unit(self) -> float:
+        """What "auto" scales alpha by: 1 for weights that could be counts of repeated rows."""
+        mean = float(self.weights[self.weights > 1e-9 * self.weights.max()].mean())
+        return mean / min(max(mean, 1), 5)
+
     def largest_alpha(self) -> float:
         """How far "auto" may go, in mean squared distances of a row from the mean row.
 
