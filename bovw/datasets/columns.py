@@ -1,21 +1,20 @@
-"""From a table to labelled images: picking its columns and rows, and finding its files."""
+"""From a table to labelled images: picking its columns and rows."""
 
 import os
 import re
 from collections.abc import Collection
 
-from bovw.datasets.column_names import ID, LABEL, PATH, SPLIT, named
 from bovw.datasets.labels import composed
 from bovw.datasets.locating import locate
-from bovw.datasets.selection import Entry, Selection, folded, option
-from bovw.datasets.splits import chosen_splits, split_names
-from bovw.datasets.tables import Table
+from bovw.datasets.selection import Entry, Selection, folded, listed, option, split_names
+from bovw.datasets.tables import ID, LABEL, PATH, SPLIT, Table, named
 from bovw.images.formats import format_by_suffix
 
 _YES = re.compile(r"1([.,]0*)?(e\+?0+)?|true", re.I).fullmatch
 _NO = re.compile(r"0([.,]0*)?(e\+?0+)?|false|", re.I).fullmatch
-# VIA writes {"species":"cat"} in a cell, and makesense.ai ["cat"].
-_WRAPPED = re.compile(r'\{"[^"]*":\s*"([^"]*)"\}|\["([^"]*)"\]')
+_SEVERAL = re.compile(r'[\r\n\0]|\A[\[{].*",').search
+# Labelling tools write {"species":"cat"} or ["cat"] in a cell, and {} or [] for no label.
+_WRAPPED = re.compile(r'(?:\{(?:"[^"]*":\s*)?|\[)(?:"([^"]*)")?[\]}]').fullmatch
 
 
 def read_entries(table: Table, selection: Selection) -> dict[str, Entry]:
@@ -23,24 +22,25 @@ def read_entries(table: Table, selection: Selection) -> dict[str, Entry]:
     path, group = _path_column(table), _given_column(table, selection.group_by)
     label = _given_column(table, selection.label_column) or named(table.columns, LABEL)
     split = _split_column(table, taken=[path, *label])
-    table = _chosen_rows(table, split, selection, group)
-    if selection.label_pattern:
-        labels = [""] * len(table.rows)
-    else:
-        labels = _labels(table, path, label, {path, *split, *group}, selection)
-    groups = table.column(group[0]) if group else [""] * len(labels)
-    entries = [Entry(*map(composed, pair)) for pair in zip(labels, groups, strict=True)]
-    return _without_repeats(table, _files(table, path, selection), entries)
+    may_mix = not selection.min_classes or split == group
+    table = _chosen_rows(table, split, selection, may_mix)
+    labels = groups = [""] * len(table.rows)
+    if not selection.label_pattern:
+        labels = _labels(table, label, {path, *split, *group}, selection.min_classes > 0)
+        if selection.min_classes and "" in labels:
+            row, cells = list(table.rows.items())[labels.index("")]
+            advice = "Add it, or delete the row."
+            raise table.error(f"the label of {cells[path]} is missing. {advice}", row)
+    if group:
+        groups = list(map(composed, table.column(group[0])))
+    return _by_file(table, path, list(map(Entry, labels, groups)), selection)
 
 
 def read_paths(table: Table, selection: Selection) -> list[str]:
     """The images alone. Unless a split is chosen, those of every split."""
     path = _path_column(table)
-    if selection.split:
-        table = _chosen_rows(table, _split_column(table, taken=[path]), selection)
-    return list(
-        _without_repeats(table, _files(table, path, selection), [Entry()] * len(table.rows))
-    )
+    table = _chosen_rows(table, _split_column(table, taken=[path]), selection, may_mix=True)
+    return list(_by_file(table, path, [Entry()] * len(table.rows), selection))
 
 
 def _given_column(table: Table, name: str | None) -> list[int]:
@@ -50,7 +50,7 @@ def _given_column(table: Table, name: str | None) -> list[int]:
     for spelled in (str, folded):
         if spelled(name) in (columns := list(map(spelled, table.columns))):
             return [columns.index(spelled(name))]
-    raise table.error(f"there is no column {name!r}. It has: {_listed(table.columns)}.")
+    raise table.error(f"there is no column {name!r}. It has: {listed(table.columns)}.")
 
 
 def _path_column(table: Table) -> int:
@@ -62,118 +62,94 @@ def _path_column(table: Table) -> int:
 
 
 def _split_column(table: Table, taken: Collection[int]) -> list[int]:
-    free = [place for place in range(len(table.columns)) if place not in taken]
-    by_name = [place for place in named(table.columns, SPLIT) if place in free]
-    values = {place: set(table.column(place)) for place in free}
-    by_values = [
-        place for place in free if 2 * len(split_names(values[place])) > len(values[place])
-    ]
-    return (by_values + by_name)[:1]
+    """The column whose values are mostly names of splits, or else one that is named so."""
+    values = {n: set(table.column(n)) for n in range(len(table.columns)) if n not in taken}
+    by_values = [n for n in values if 2 * len(split_names(values[n])) > len(values[n] - {""})]
+    return (by_values or [n for n in named(table.columns, SPLIT) if n in values])[:1]
 
 
-def _chosen_rows(
-    table: Table, split: list[int], selection: Selection, group: Collection[int] = ()
-) -> Table:
-    if not split:
-        if selection.split:
-            raise table.error(f"no column holds splits. Leave out {option('split')}.")
-        return table
-    name, present = table.columns[split[0]], set(table.column(split[0]))
+def _chosen_rows(table: Table, split: list[int], selection: Selection, may_mix: bool) -> Table:
+    present = set(table.column(split[0])) if split else set()
     if selection.split:
-        kept = chosen_splits(selection.splits, present, table.path)
-        return table._replace(
-            rows={n: row for n, row in table.rows.items() if row[split[0]] in kept}
-        )
-    if len(present) > 1 and selection.min_classes and split[0] not in group:
+        if not split:
+            raise table.error(f"no column holds splits. Leave out {option('split')}.")
+        kept = selection.chosen(present, table.path)
+        rows = {n: cells for n, cells in table.rows.items() if cells[split[0]] in kept}
+        return table._replace(rows=rows)
+    if len(present) > 1 and not may_mix:
         raise table.error(
-            f"the column {name!r} divides the rows into {_listed(sorted(present))}. Choose one, "
-            f"or several with commas between, by {option('split')}."
+            f"the column {table.columns[split[0]]!r} divides the rows into "
+            f"{listed(sorted(present))}. Choose one, or several with commas between, by "
+            f"{option('split')}."
         )
     return table
 
 
-def _labels(
-    table: Table, path: int, columns: list[int], taken: set[int], selection: Selection
-) -> list[str]:
-    """From the named columns, or else from one-hot columns, or else from the only one left."""
-    others = [place for place in _possible_label_columns(table) if place not in taken]
-    flags = [place for place in others if _are_flags(table.column(place))]
-    if not columns and flags[1:] and (flags == others or _are_one_hot(table, flags)):
-        labels = [_flagged(table, row, flags) for row in table.rows]
-    elif columns or len(others) == 1:
-        labels = [_agreed(table, row, columns or others) for row in table.rows]
-    elif selection.min_classes:
-        raise table.error(
-            f"there is no column of labels among {_listed(table.columns)}. Choose one with "
-            f"{option('label_column')}, or take labels from the file names with "
-            f"{option('label_pattern')}."
-            + (" In a one-hot table, every cell must be 0 or 1." if flags else "")
-        )
-    else:
+def _labels(table: Table, columns: list[int], taken: set[int], needed: bool) -> list[str]:
+    """From the named `columns`, or else from one-hot columns, or else from the only one left."""
+    if columns:
+        return _written_labels(table, columns)
+    taken = taken | set(named(table.columns, ["id|index|unnamed0"]))  # row numbers
+    free = [n for n, name in enumerate(table.columns) if name and n not in taken]
+    others = [n for n in free if any(table.column(n))]
+    flags = [n for n in others if all(_YES(cell) or _NO(cell) for cell in set(table.column(n)))]
+    marks = [[table.columns[n] for n in flags if _YES(row[n])] for row in table.rows.values()]
+    if flags[1:] and (flags == others or all(len(names) == 1 for names in marks)):
+        return [_only_mark(table, row, names) for row, names in zip(table.rows, marks, strict=True)]
+    if len(others) == 1:
+        return _written_labels(table, others)
+    if not needed:
         return [""] * len(table.rows)
-    for (row, cells), label in zip(table.rows.items(), labels, strict=True):
-        if not label and selection.min_classes:
-            raise table.error(
-                f"the label of {cells[path]} is missing. Add it, or delete the row.", row
-            )
-    return labels
+    raise table.error(
+        f"there is no column of labels among {listed(table.columns)}. Choose one with "
+        f"{option('label_column')}, or take labels from the file names with "
+        f"{option('label_pattern')}."
+        + (" In a one-hot table, every cell must be 0 or 1." if flags else "")
+    )
 
 
-def _possible_label_columns(table: Table) -> list[int]:
-    """The columns that could hold labels, which the row numbers that pandas writes cannot."""
-    ids = named(table.columns, ("id|index|unnamed0",))
-    places = (place for place, name in enumerate(table.columns) if name and place not in ids)
-    return [place for place in places if any(table.column(place))]
-
-
-def _are_flags(cells: list[str]) -> bool:
-    return all(_YES(cell) or _NO(cell) for cell in set(cells))
-
-
-def _are_one_hot(table: Table, flags: list[int]) -> bool:
-    return all(sum(bool(_YES(row[place])) for place in flags) == 1 for row in table.rows.values())
-
-
-def _flagged(table: Table, row: int, flags: list[int]) -> str:
-    names = [table.columns[place] for place in flags if _YES(table.rows[row][place])]
+def _only_mark(table: Table, row: int, names: list[str]) -> str:
     if names[1:]:
         raise table.error(
-            f"this image is marked as {_listed(names)}, but can have only one label. Unmark the "
+            f"this image is marked as {listed(names)}, but can have only one label. Unmark the "
             f"others, or learn one of the columns with {option('label_column')}.",
             row,
         )
-    return "".join(names)
+    return composed("".join(names))
 
 
-def _agreed(table: Table, row: int, columns: list[int]) -> str:
-    label, *others = {table.rows[row][place] for place in columns}
-    if others:
+def _written_labels(table: Table, columns: list[int]) -> list[str]:
+    cells, *rivals = map(table.column, columns)
+    if any(rival != cells for rival in rivals):
+        row = next(n for n, row in table.rows.items() if len({row[c] for c in columns}) > 1)
         names = " and ".join(repr(table.columns[place]) for place in columns)
-        raise table.error(
-            f"the columns {names} disagree. Choose with {option('label_column')}.", row
-        )
-    if re.search(r'[\r\n\0]|\A[\[{].*",', label):
-        advice = "Give each image one label, and check the quotation marks."
-        raise table.error(f"{label!r:.80} is more than one label or line. {advice}", row)
-    wrapped = _WRAPPED.fullmatch(label)
-    return (wrapped[1] or wrapped[2] or "") if wrapped else "" if label in ("{}", "[]") else label
+        advice = f"Choose with {option('label_column')}."
+        raise table.error(f"the columns {names} disagree. {advice}", row)
+    labels = dict.fromkeys(cells, "")
+    for cell in labels:
+        if _SEVERAL(cell):
+            advice = "Give each image one label, and check the quotation marks."
+            row = list(table.rows)[cells.index(cell)]
+            raise table.error(f"{cell!r:.80} is more than one label or line. {advice}", row)
+        labels[cell] = composed((wrapped[1] or "") if (wrapped := _WRAPPED(cell)) else cell)
+    return [labels[cell] for cell in cells]
 
 
-def _files(table: Table, path: int, selection: Selection) -> list[str]:
-    for row, cells in table.rows.items():
-        if not cells[path]:
+def _by_file(
+    table: Table, path: int, entries: list[Entry], selection: Selection
+) -> dict[str, Entry]:
+    """The `entries` under their files. A repeated row counts once."""
+    names = table.column(path)
+    for row, name in zip(table.rows, names, strict=True):
+        if not name:
             raise table.error("the path is missing. Add it, or delete the row.", row)
-        if re.search(r"[\r\n\0]", cells[path]):
-            raise table.error(
-                "the path holds a line break or a NUL. Check its quotation marks.", row
-            )
-    return locate(table.column(path), table.path, selection.images)
-
-
-def _without_repeats(table: Table, files: list[str], entries: list[Entry]) -> dict[str, Entry]:
+        if "\n" in name or "\r" in name or "\0" in name:
+            advice = "Check its quotation marks."
+            raise table.error(f"the path holds a line break or a NUL. {advice}", row)
+    files, here = locate(names, table.path, selection.images), os.getcwd()  # noqa: PTH109
     first: dict[str, tuple[int, str, Entry]] = {}
     for row, file, entry in zip(table.rows, files, entries, strict=True):
-        identity = os.path.normcase(os.path.abspath(file))  # noqa: PTH100  (resolve is slow)
+        identity = os.path.normcase(os.path.normpath(os.path.join(here, file)))  # noqa: PTH118
         earlier, _, known = first.setdefault(identity, (row, file, entry))
         if known.label != entry.label:
             raise table.error(
@@ -182,7 +158,3 @@ def _without_repeats(table: Table, files: list[str], entries: list[Entry]) -> di
                 row,
             )
     return {file: entry for _, file, entry in first.values()}
-
-
-def _listed(names: list[str], most: int = 30) -> str:
-    return ", ".join(map(repr, names[:most])) + ", …" * bool(names[most:])

@@ -10,11 +10,16 @@ from xml.etree import ElementTree
 
 from bovw._errors import BovwError
 
-_SPACE = re.compile(r"\s*")
+_START = re.compile(r'\s*(\[\s*\{|\{\s*"|<\?xml|<annotations)')
 
 
 def read_records(path: Path, text: str) -> list[dict[str, str]]:
-    """Nested fields get dotted names, and a field with several values has one on each line."""
+    """The records, or none if `text` is neither JSON nor XML.
+
+    Nested fields get dotted names, and a field with several values has one on each line.
+    """
+    if not _START.match(text):
+        return []
     try:
         records = _from_xml(text) if text.lstrip().startswith("<") else _from_json(text)
         flat = list(map(_flattened, records))
@@ -36,7 +41,9 @@ def _from_xml(text: str) -> list[Any]:
 
 
 def _from_json(text: str) -> list[Any]:
-    match list(_json_values(text)):
+    # JSON Lines become one list, and keep their line numbers. Numbers stay as they are typed.
+    listed = "[" + re.sub(r"\}(?=\s*\n\s*\{)", "},", text) + "]"
+    match json.loads(listed, parse_float=str, parse_int=str, parse_constant=lambda _: ""):
         case [{"images": images, "annotations": annotations, "categories": categories}]:
             return _from_coco(images, annotations, categories)
         case [list(records)]:
@@ -45,14 +52,6 @@ def _from_json(text: str) -> list[Any]:
             return [{"file": name, "label": label} for name, label in labels.items()]
         case records:
             return records
-
-
-def _json_values(text: str) -> Iterator[Any]:
-    """The one value of a JSON file, or each value of JSON Lines. Numbers stay as they are typed."""
-    decoder, end = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: ""), 0
-    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        value, end = decoder.raw_decode(text, start)
-        yield value
 
 
 def _from_coco(images: list[Any], annotations: list[Any], categories: list[Any]) -> list[Any]:

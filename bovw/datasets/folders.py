@@ -37,8 +37,10 @@ def list_folder(folder: Path) -> tuple[list[Path], list[str]]:
     return sorted(folders), sorted(images)
 
 
-def images_under(top: Path, elsewhere: Collection[Path] = ()) -> list[str]:
-    """Every image below `top`, sorted.
+def images_under(
+    top: Path, elsewhere: Collection[Path] = (), depth: int | None = None
+) -> list[str]:
+    """Every image below `top`, sorted. With a `depth`, those that can be reached within it.
 
     A link is not followed to a folder that is listed already, that holds `top` or the link
     itself, or that lies in one of the resolved folders `elsewhere`.
@@ -55,6 +57,9 @@ def images_under(top: Path, elsewhere: Collection[Path] = ()) -> list[str]:
         if real in seen or owner != home or leads_up:
             continue
         seen.add(real)
+        levels = len(folder.parts) - len(top.parts)
+        if depth is not None and (levels > depth or not os.access(folder, os.R_OK | os.X_OK)):
+            continue
         folders, images = list_folder(folder)
         found += images
         for inner in folders:  # links wait, so that an image is listed under its real name

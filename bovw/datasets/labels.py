@@ -116,12 +116,15 @@ def tidied(text: str) -> str:
 def are_measurements(labels: Collection[str]) -> bool:
     """Whether `labels` are numbers that mostly differ, and that are not just class numbers."""
     distinct = set(labels)
-    if len(distinct) < max(_MANY_CLASSES, len(labels) / 2 + 1):
-        return False
-    if not all(map(_NUMBER.fullmatch, distinct)):
+    if len(distinct) < _MANY_CLASSES or not all(map(_NUMBER.fullmatch, distinct)):
         return False
     numbers = sorted(set(map(_decimal, distinct)))
-    return numbers[0] not in (0, 1) or numbers != [numbers[0] + n for n in range(len(numbers))]
+    if numbers[0] in (0, 1) and numbers == [numbers[0] + n for n in range(len(numbers))]:
+        return False
+    # Rounded measurements repeat, so fractions are suspect with more images to each value.
+    has_fractions = any(number != int(number) for number in numbers)
+    images_per_value = 5 if has_fractions and len(numbers) > 3 * _MANY_CLASSES else 2
+    return len(distinct) >= len(labels) / images_per_value + 1
 
 
 def _is_missing(label: Any) -> bool:
@@ -149,7 +152,7 @@ def _check_spellings(classes: Iterable[str]) -> None:
 def _meaning(label: str) -> str | Decimal:
     """What is left of a label without its case, its spacing and its way of writing a number."""
     text = tidied(label)
-    if _NUMBER.fullmatch(text) and not re.match(r"0\d", text):  # 007 is a code, not the number 7
+    if _NUMBER.fullmatch(text) and not re.match(r"0\d|\d+,000", text):  # 007 is not 7, nor 1,000 1
         return _decimal(text)
     return label if len(text) < 2 else text.lower()  # in a set of letters, a and A are two classes
 

@@ -1,6 +1,7 @@
 """Listing the images of a data set, with or without their labels."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,9 +10,9 @@ from bovw._errors import BovwError
 from bovw.datasets.columns import read_entries, read_paths
 from bovw.datasets.dataset import Dataset
 from bovw.datasets.folders import images_under, list_folder
-from bovw.datasets.labels import are_measurements, check_labels
+from bovw.datasets.labels import are_measurements, check_labels, composed
 from bovw.datasets.layouts import label_file_advice, read_folder, split_folders
-from bovw.datasets.selection import Entry, Selection, captured, option
+from bovw.datasets.selection import Entry, Selection, listed, option
 from bovw.datasets.tables import SUFFIXES, read_table
 from bovw.images.formats import FilePath, format_by_suffix, is_image_file
 
@@ -62,10 +63,14 @@ def load_dataset(
     >>> load_dataset(folder / "test", label_pattern=r"^(.)")[1]
     ['b', 'f', 'f', 'k', 'l', 's']
     """
-    selection = Selection(
-        label_column, label_pattern, split, _folder(images), min_classes=min_classes
+    data = read_dataset(
+        path,
+        label_column=label_column,
+        label_pattern=label_pattern,
+        split=split,
+        images=images,
+        min_classes=min_classes,
     )
-    data = _read(_existing(path), selection)
     return data.paths, data.labels
 
 
@@ -111,7 +116,22 @@ def read_dataset(
     selection = Selection(
         label_column, label_pattern, split, _folder(images), group_by, group_pattern, min_classes
     )
-    return _read(_existing(path), selection)
+    for one, other in ("label_column", "label_pattern"), ("group_by", "group_pattern"):
+        if getattr(selection, one) and getattr(selection, other):
+            raise BovwError(f"Give either {option(one)} or {option(other)}, not both.")
+    source = _existing(path)
+    entries = _entries(source, selection)
+    if not (paths := sorted(entries)):
+        raise BovwError(f"{source}: there are no images here. Check the path.")
+    labels = _captured(label_pattern, paths) or [entries[path].label for path in paths]
+    groups = None
+    if group_by or group_pattern:
+        stated = _captured(group_pattern, paths) or [entries[path].group for path in paths]
+        groups = _completed_groups(source, paths, stated, selection)
+    if not (min_classes or label_pattern or any(labels)):
+        return Dataset(paths, [], groups, source)
+    _check_classes(source, paths, labels, selection)
+    return Dataset(paths, labels, groups, source)
 
 
 def find_images(
@@ -162,14 +182,6 @@ def _images_in(name: str, selection: Selection) -> list[str]:
     return [name]
 
 
-def _read(source: Path, selection: Selection) -> Dataset:
-    entries = dict(sorted(_entries(source, selection).items()))
-    if not entries:
-        raise BovwError(f"{source}: there are no images here. Check the path.")
-    labels = _labels(source, entries, selection)
-    return Dataset(list(entries), labels, _groups(source, entries, selection), source)
-
-
 def _entries(source: Path, selection: Selection) -> dict[str, Entry]:
     if not source.is_dir():
         return read_entries(read_table(source, selection.columns), selection)
@@ -184,24 +196,27 @@ def _entries(source: Path, selection: Selection) -> dict[str, Entry]:
         return dict.fromkeys(images, Entry())
 
 
-def _labels(source: Path, entries: dict[str, Entry], selection: Selection) -> list[str]:
-    pattern = selection.label_pattern
-    labels = [captured(pattern, path) if pattern else entries[path].label for path in entries]
-    if not all(labels):
-        unlabelled = list(entries)[labels.index("")]
-        if pattern:
+def _captured(pattern: str | None, paths: list[str]) -> list[str] | None:
+    """The first group that `pattern` finds in each file's name, or "" where it finds nothing."""
+    if not pattern:
+        return None
+    try:
+        compiled = re.compile(composed(pattern))
+    except re.error as error:
+        raise BovwError(f"{pattern} is not a regular expression ({error}). Correct it.") from None
+    matches = (compiled.search(composed(Path(path).name)) for path in paths)
+    return [(found and found[min(1, compiled.groups)]) or "" for found in matches]
+
+
+def _check_classes(source: Path, paths: list[str], labels: list[str], selection: Selection) -> None:
+    if "" in labels:
+        unlabelled = paths[labels.index("")]
+        if selection.label_pattern:
             raise BovwError(
-                f"{unlabelled}: the pattern {pattern} finds no label in this name. Change "
-                f"{option('label_pattern')}, or move the file away."
+                f"{unlabelled}: the pattern {selection.label_pattern} finds no label in this name. "
+                f"Change {option('label_pattern')}, or move the file away."
             )
-        if selection.min_classes or any(labels):
-            raise BovwError(f"{source}: the label of {unlabelled} is missing. Add it.")
-        return []
-    _check_classes(source, labels, selection)
-    return labels
-
-
-def _check_classes(source: Path, labels: list[str], selection: Selection) -> None:
+        raise BovwError(f"{source}: the label of {unlabelled} is missing. Add it.")
     classes = sorted(set(labels))
     from_folders = source.is_dir() and all((source / label).is_dir() for label in classes)
     if selection.min_classes > 1 and not from_folders and are_measurements(labels):
@@ -219,30 +234,26 @@ def _check_classes(source: Path, labels: list[str], selection: Selection) -> Non
         count = "one class" if len(classes) == 1 else f"{len(classes)} classes"
         advice = "pass the folder that holds the class folders" if from_folders else "fix labels"
         raise BovwError(
-            f"{source}: there is only {count} ({', '.join(map(repr, classes))}), and at least "
+            f"{source}: there is only {count} ({listed(classes)}), and at least "
             f"{selection.min_classes} are needed. Add images of another class, or {advice}."
             + (label_file_advice(source) if from_folders else "")
         )
 
 
-def _groups(source: Path, entries: dict[str, Entry], selection: Selection) -> list[str] | None:
-    pattern = selection.group_pattern
-    if not (pattern or selection.group_by):
-        return None
-    groups = {path: captured(pattern, path) if pattern else entries[path].group for path in entries}
-    alone = [path for path, group in groups.items() if not group]
+def _completed_groups(
+    source: Path, paths: list[str], groups: list[str], selection: Selection
+) -> list[str]:
+    alone = [path for path, group in zip(paths, groups, strict=True) if not group]
     if len(alone) == len(groups):
-        name = "group_pattern" if pattern else "group_by"
-        raise BovwError(
-            f"{source}: no image has a group, not even {alone[0]}. Change {option(name)}."
-        )
+        change = option("group_by" if selection.group_by else "group_pattern")
+        raise BovwError(f"{source}: no image has a group, not even {alone[0]}. Change {change}.")
     if alone:
         warnings.warn(
             f"No group is stated for {len(alone)} image(s), such as {alone[0]}. Each is put in a "
             "group of its own.",
             stacklevel=2,
         )
-    return [group or path for path, group in groups.items()]
+    return [group or path for path, group in zip(paths, groups, strict=True)]
 
 
 def _folder(path: FilePath | None) -> Path | None:

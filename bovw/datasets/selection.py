@@ -1,12 +1,18 @@
-"""What the user says about reading a data set, and what is known of each image."""
+"""What the user says about reading a data set, and how its splits are recognised."""
 
 import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from bovw._errors import BovwError
-from bovw.datasets.labels import composed, tidied
+from bovw.datasets.labels import tidied
+
+SPLIT_WORD = re.compile(r"train(?:ing)?|test(?:ing)?|e?val(?:id)?(?:u?ation)?|dev|holdout", re.I)
+PLAIN_SPLIT = re.compile(
+    rf"(?:public|private)?_?({SPLIT_WORD.pattern})[ _-]?(v?\d*|set|data|images?|imgs?)", re.I
+)
 
 
 class Entry(NamedTuple):
@@ -16,8 +22,7 @@ class Entry(NamedTuple):
     group: str = ""
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """The arguments of `read_dataset`. With `min_classes=0`, labels are optional."""
 
     label_column: str | None = None
@@ -28,18 +33,39 @@ class Selection:
     group_pattern: str | None = None
     min_classes: int = 2
 
-    def __post_init__(self) -> None:
-        for one, other in ("label_column", "label_pattern"), ("group_by", "group_pattern"):
-            if getattr(self, one) and getattr(self, other):
-                raise BovwError(f"Give either {option(one)} or {option(other)}, not both.")
-
     @property
     def columns(self) -> list[str]:
         return list(filter(None, [self.label_column, self.group_by]))
 
-    @property
-    def splits(self) -> list[str]:
-        return [name.strip() for name in self.split.split(",")] if self.split else []
+    def chosen(self, splits: Collection[str], place: Path) -> set[str]:
+        """Those of `splits` that the user asked for, in any letter case."""
+        wanted = [name.strip() for name in str(self.split).split(",")]
+        for name in wanted:
+            if folded(name) not in map(folded, splits):
+                raise BovwError(
+                    f"{place}: there is no split {name!r}. It has: {listed(sorted(splits))}."
+                )
+        return {name for name in splits if folded(name) in map(folded, wanted)}
+
+
+def split_names(names: Collection[str]) -> list[str]:
+    """Two or more of `names` that can only be splits, with the training one first; else none.
+
+    They are plain, as train and test1, or differ only in that word, as seg_train and seg_test.
+    """
+    families = defaultdict(list)
+    for name in names:
+        if word := SPLIT_WORD.search(name):
+            rest = None if PLAIN_SPLIT.fullmatch(name) else tuple(name.split(word[0], 1))
+            families[rest].append((word[0].lower(), name))
+    # test1 and test2 have one word between them, and may be classes.
+    found = [name for family in families.values() if len(dict(family)) > 1 for _, name in family]
+    return sorted(found, key=lambda name: ("train" not in name.lower(), name))
+
+
+def folded(name: str) -> str:
+    """A name that the user types, in the form in which it is compared."""
+    return tidied(name).casefold()
 
 
 def option(name: str) -> str:
@@ -47,15 +73,5 @@ def option(name: str) -> str:
     return f"--{name.replace('_', '-')} ({name}= in Python)"
 
 
-def captured(pattern: str, path: str) -> str:
-    """The first group that `pattern` finds in the file's name, or "" if it finds nothing."""
-    try:
-        found = re.search(composed(pattern), composed(Path(path).name))
-    except re.error as error:
-        raise BovwError(f"{pattern} is not a regular expression ({error}). Correct it.") from None
-    return (found[min(1, found.re.groups)] or "") if found else ""
-
-
-def folded(name: str) -> str:
-    """A name that the user types, in the form in which it is compared."""
-    return tidied(name).casefold()
+def listed(names: list[str], most: int = 30) -> str:
+    return ", ".join(map(repr, names[:most])) + ", …" * bool(names[most:]) or "none"

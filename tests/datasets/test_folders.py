@@ -141,7 +141,18 @@ def test_ambiguous_layouts_name_the_cause(tmp_path, folders, message):
         load_dataset(make(tmp_path, *(f"{folder}/1.png" for folder in folders.split())))
 
 
-@pytest.mark.parametrize("folders", ["control test", "invalid unsure valid", "1/1 1/2 2/1 2/2"])
+@pytest.mark.parametrize(
+    "folders",
+    [
+        "control test",
+        "invalid unsure valid",
+        "test1 test2 test3",
+        "control test1 test2",
+        "1,000 1 10",
+        "1/1 1/2 2/1 2/2",
+        "0/1 0/2 1/7 2/8",
+    ],
+)
 def test_layouts_that_only_seem_ambiguous(tmp_path, folders):
     labels = load_dataset(make(tmp_path, *(f"{name}/1.png" for name in folders.split())))[1]
     assert labels == [name.split("/")[0] for name in folders.split()]

@@ -110,6 +110,8 @@ def test_the_first_row_is_not_lost_as_a_header():
     assert len(loaded(write("m.csv", "1,target\n2,clutter\n3,target"))) == 3
     assert len(loaded(write("m.csv", "1,2\n2,1\n3,2"), label_column="2")) == 3
     assert len(loaded(write("m.csv", "plain,cat\n2.jpg,dog\n3.jpg,cat"))) == 3
+    touch("ann.jpg", "bo.jpg")
+    assert len(loaded(write("m.csv", "plain,cat\nann,dog\nbo,dog"))) == 3
 
 
 def test_spaces_within_the_paths_and_labels_of_a_list():
@@ -119,11 +121,11 @@ def test_spaces_within_the_paths_and_labels_of_a_list():
 
 
 @pytest.mark.parametrize("prefix", ["gs://bucket/", "C:\\Users\\me\\", "/old/home/"])
-def test_paths_from_elsewhere_are_followed_with_notice(prefix):
+def test_paths_from_elsewhere_are_followed_into_a_given_folder(prefix):
     touch(*PETS)
     write("labels.csv", lines("", prefix + "%(path)s,%(label)s"))
-    with pytest.warns(UserWarning, match="was taken to be photos.01.jpg.*--images"):
-        assert loaded("labels.csv") == PETS
+    with pytest.warns(UserWarning, match="none of its images.*--images"):
+        assert loaded("labels.csv").keys().isdisjoint(PETS)
     assert loaded("labels.csv", images="photos") == PETS
 
 
@@ -179,6 +181,12 @@ def test_labels_in_file_names():
         ("path,label,split\na.jpg,x,train\nb.jpg,y,train\nc.jpg,x,test", "train", "train,test"),
         ("path,label,split\na.jpg,x,0\nb.jpg,y,0\nc.jpg,x,2", "0", "0,2"),
         ("path,label,is_valid\na.jpg,x,False\nb.jpg,y,False\nc.jpg,x,True", "false", "True,False"),
+        (
+            "a.jpg,x,Training\nb.jpg,y,Training\nc.jpg,x,PublicTest",
+            "training",
+            "training,publictest",
+        ),
+        ("a.jpg,x,train\nb.jpg,y,Train\nc.jpg,x,test1", "train", "train,test1"),
         ("TRAIN,a.jpg,x\nTRAIN,b.jpg,y\nVALIDATION,c.jpg,x", "train", "train, validation"),
         ("path,label,split\na.jpg,x,train\nb.jpg,y,train\nc.jpg,x,", "train", "train,"),
     ],
@@ -249,6 +257,13 @@ def test_measurements_are_no_classes(values):
         load_dataset(table(values))
     for classes in [f"class {value}" for value in values], range(77):
         assert len(set(load_dataset(table(classes))[1])) == 77
+
+
+def test_rounded_measurements_are_no_classes_though_they_repeat():
+    touch("0.jpg")
+    write("m.csv", "".join(f"{n}.jpg,{n % 100 / 10}\n" for n in range(300)))
+    with pytest.raises(BovwError, match="300 images have 100 different numbers"):
+        load_dataset("m.csv")
 
 
 def test_stated_groups_follow_their_images():
