@@ -8,7 +8,6 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from bovw._errors import BovwError
-from bovw._groups import join_groups
 from bovw._structure import steps, walk
 from bovw.encoding.base import Encoder
 from bovw.evaluation import group_copies
@@ -26,7 +25,7 @@ def grouped_folds(cv: Any, estimator: Any, X: Any, y: Any, groups: Any, verbose:
     if not (cv is None or isinstance(cv, Integral)):
         return cv
     if _is_given_pixels(estimator, X):
-        groups = join_groups(group_copies(X, "Finding repeat shots" if verbose else None), groups)
+        groups = group_copies(X, "Finding repeat shots" if verbose else None, groups=groups)
     if groups is None or (n_groups := len(np.unique(groups))) == len(groups):
         return cv
     if n_groups < 2:

@@ -12,7 +12,6 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 
 from bovw._errors import BovwError
-from bovw._groups import join_groups
 from bovw._structure import group_keywords, set_everywhere
 from bovw.evaluation import Evaluation, evaluate, group_copies, split_images
 from bovw.images import as_images
@@ -110,7 +109,7 @@ def tune(
     if models is None:
         models = [choice.model for choice in built_in_choices(random_state=random_state)]
     _check_inputs(images, labels, models, groups)
-    joined = join_groups(group_copies(images, "Finding repeat shots" if verbose else None), groups)
+    joined = group_copies(images, "Finding repeat shots" if verbose else None, groups=groups)
     split = split_images(labels, joined, n_folds, test_size, random_state)
     _warn_of_untested(labels, split.test)
     search = PipelineSearchCV(

@@ -32,7 +32,7 @@ class Confirmed(NamedTuple):
     objects: np.ndarray
 
 
-def group_copies(images: Any, caption: str | None = None) -> np.ndarray:
+def group_copies(images: Any, caption: str | None = None, *, groups: Any = None) -> np.ndarray:
     """Number the images, alike for those that must be held out together.
 
     Those are copies, crops, mirror images, other exposures and other views of one object.
@@ -42,6 +42,8 @@ def group_copies(images: Any, caption: str | None = None) -> np.ndarray:
     images : sequence of images
     caption : str or None
         Shows a progress bar.
+    groups : array-like of shape (n_images,), or None
+        Groups that you know, such as patients. They join those that are found.
 
     Returns
     -------
@@ -53,13 +55,15 @@ def group_copies(images: Any, caption: str | None = None) -> np.ndarray:
     >>> noise = np.random.default_rng(0).integers(0, 256, (4, 40, 40), dtype=np.uint8)
     >>> group_copies([*noise, noise[1][:, ::-1]]).tolist()
     [0, 1, 2, 3, 1]
+    >>> group_copies([*noise, noise[1][:, ::-1]], groups=list("abcdd")).tolist()
+    [0, 1, 2, 1, 1]
     """
     images = as_images(images)
-    groups, (shown, frames) = np.arange(len(images)), read_frames(images)
+    found, (shown, frames) = np.arange(len(images)), read_frames(images)
     if len(shown) > 1:
         likeness = Likeness([images[n] for n in shown], frames, caption)
-        groups[shown] = len(images) + confirm(likeness, likeness.linked, caption).objects
-    return join_groups(groups)
+        found[shown] = len(images) + confirm(likeness, likeness.linked, caption).objects
+    return join_groups(found, groups)
 
 
 def confirm(likeness: Likeness, pairs: np.ndarray, caption: str | None = None) -> Confirmed:
