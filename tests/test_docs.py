@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 import types
 from pathlib import Path
@@ -11,10 +12,10 @@ import pytest
 from PIL import Image
 
 import bovw
-from bovw.cli import main
+from bovw.cli import COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
@@ -52,11 +53,21 @@ def test_the_examples_of_earlier_releases_still_run(blocks, tmp_path, monkeypatc
     run(blocks, tmp_path, monkeypatch)
 
 
+def write_the_files_that_examples_name():
+    photos = bovw.make_demo_dataset("photos", n_train=5, n_test=2, size=96)
+    Image.open(min(photos.glob("test/*/*.png"))).save("new.jpg")
+    rows = ["path,diagnosis,patient,split"]
+    for kind, label in {"kite": "good", "snail": "defect"}.items():
+        shutil.copytree(photos / "train" / kind, f"parts/{label}")
+        for path in sorted(photos.glob(f"*/{kind}/*.png")):
+            rows.append(f"{path},{kind},P{len(rows)},{path.parts[-3]}")
+    Path("study.csv").write_text("\n".join(rows), "utf-8")
+
+
 def run(blocks, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
-    photos = bovw.make_demo_dataset("photos", n_train=5, n_test=2, size=96)
-    Image.open(min(photos.glob("test/*/*.png"))).save("new.jpg")
+    write_the_files_that_examples_name()
     script = types.ModuleType("example")
     monkeypatch.setitem(sys.modules, "example", script)
     for language, code in blocks:
@@ -80,3 +91,14 @@ def test_links_lead_somewhere(page):
 def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs" / "python.md").read_text("utf-8")
     assert [name for name in bovw.__all__ if not re.search(rf"`{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_page_on_commands_names_every_option(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help", "--output"}
+    page = (ROOT / "docs" / "commands.md").read_text("utf-8")
+    assert f"| `{command}" in page
+    assert options
+    assert [option for option in options if f"`{option}`" not in page] == []
