@@ -20,8 +20,8 @@ def is_dominated(points: np.ndarray) -> bool:
     return bool(gram.trace() ** 2 < min(_FEW_DIMENSIONS, len(gram) / 2.5) * np.square(gram).sum())
 
 
-def learn_damping(points: np.ndarray, n_groups: int) -> np.ndarray:
-    """The leading principal axes, scaled so that `damp` brings their variance to the next one's.
+def damp(points: np.ndarray, n_groups: int) -> np.ndarray:
+    """Unit rows in which the leading principal axes have only the variance of the next one.
 
     In a set of few objects, those axes are the objects, so they number at most half the groups.
     """
@@ -31,13 +31,9 @@ def learn_damping(points: np.ndarray, n_groups: int) -> np.ndarray:
         variances, vectors = np.linalg.eigh(gram)
         axes = unit(vectors[:, ::-1][:, :count].T @ sample)
     variances = np.maximum(variances[::-1], 1e-4 * variances[-1])
-    return axes * np.sqrt(1 - np.sqrt(variances[count] / variances[:count]))[:, None]
-
-
-def damp(points: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """Unit rows with less of these `axes` in them."""
+    removed = 1 - np.sqrt(variances[count] / variances[:count])
     with serial_libraries:
-        return unit(points - points @ axes.T @ axes)
+        return unit(points - (points @ axes.T * removed) @ axes)
 
 
 def _sample_gram(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from bovw._groups.damping import damp
 from bovw._groups.linking import Survey
 from bovw._groups.neighbors import nearest
-from bovw._groups.rule import MOST_NEIGHBORS, stands_out, typical_step
+from bovw._groups.rule import MOST_NEIGHBORS, stands_out
 from bovw._groups.sketch import WIDTH, unit
 from bovw._runtime.threads import map_blocks
 from bovw._saved import check_shape
@@ -26,8 +25,6 @@ class Fingerprints:
         For `sketch`.
     centre : array of shape (width,)
         The mean sketch.
-    axes : array of shape (n_axes, width)
-        For `damp`. Most sets need none.
     points : int8 array of shape (n_rows, width)
     group_sizes : int array of shape (n_rows,)
     rank : int
@@ -37,7 +34,6 @@ class Fingerprints:
 
     factors: np.ndarray
     centre: np.ndarray
-    axes: np.ndarray
     points: np.ndarray
     group_sizes: np.ndarray
     rank: int
@@ -47,7 +43,6 @@ class Fingerprints:
         width, count = min(self.factors.size, WIDTH), max(1, len(self.points))
         check_shape(self, (self.factors.size,), "factors")
         check_shape(self, (width,), "centre")
-        check_shape(self, (len(self.axes), width), "axes")
         check_shape(self, (count, width), "points")
         check_shape(self, (count,), "group_sizes")
 
@@ -55,13 +50,14 @@ class Fingerprints:
     def of(cls, factors: np.ndarray, survey: Survey) -> Self:
         scales = 127 / np.maximum(np.abs(survey.points).max(axis=1, keepdims=True), 1e-6)
         points = np.rint(survey.points * scales).astype(np.int8)
-        step = typical_step(survey.neighbors.cosines, rank := survey.ranks.near)
         sizes = np.bincount(survey.leaders)[survey.leaders]
-        return cls(factors, survey.centre, survey.axes, points, sizes, rank, step)
+        # Along a few directions, a new image often falls beside an unrelated one.
+        step = survey.step * (2 if survey.is_dominated else 1)
+        return cls(factors, survey.centre, points, sizes, survey.ranks.near, step)
 
     def repeated_by(self, sketches: np.ndarray) -> np.ndarray:
         """Which of these sketches are repeat shots of a training row."""
-        points, total = damp(unit(sketches.copy()) - self.centre, self.axes), len(self.points)
+        points, total = unit(unit(sketches.copy()) - self.centre), len(self.points)
 
         def compare(part: slice) -> np.ndarray:
             return points @ unit(self.points[part].astype(np.float32)).T
@@ -69,4 +65,6 @@ class Fingerprints:
         table = np.hstack(map_blocks(compare, total, _BLOCK_ROWS))
         positions, cosines = nearest(table, min(MOST_NEIGHBORS, total))
         shots = self.group_sizes[positions[:, 0]]
-        return stands_out(cosines, self.rank, shots, self.step) & sketches.any(axis=1)
+        return stands_out(cosines, self.rank, shots, self.step, len(self.centre)) & sketches.any(
+            axis=1
+        )

@@ -6,13 +6,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bovw._errors import BovwError
-from bovw._groups.damping import damp, is_dominated, learn_damping
+from bovw._groups.damping import damp, is_dominated
 from bovw._groups.neighbors import Neighbors, find_neighbors
-from bovw._groups.rule import MOST_NEIGHBORS, Bars, choose_ranks, closeness, set_bars
+from bovw._groups.rule import MOST_NEIGHBORS, Bars, choose_ranks, closeness, set_bars, typical_step
 from bovw._groups.sketch import unit
 
 _LEAST_WIDTH = 64  # in fewer dimensions, unrelated rows are often close by chance
 _STRICT_MARGIN, _LOOSE_MARGIN = 0.3, 0.11
+_DAMPED_REACH = 2.0  # in steps of the undamped rows
+_SMALL_SET = 160  # among fewer rows, damping leaves chance pairs behind, so the reach doubles
 _COHESION = 0.15  # the part of the way from background to bar that a group's mean must reach
 
 
@@ -21,9 +23,11 @@ class Survey:
 
     Attributes
     ----------
-    points : the sketches as unit rows, less the `centre` and damped along the `axes`
+    points : the sketches as unit rows, less the `centre`
     neighbors : Neighbors
     ranks : Ranks
+    step : the `typical_step` of the points
+    is_dominated : whether a few directions had to be damped to link them
     leaders : for each point, one point that stands for its group
     """
 
@@ -32,22 +36,25 @@ class Survey:
         sizes = None if classes is None else np.bincount(classes)[classes]
         self.ranks = choose_ranks(len(sketches), sizes)
         points = unit(sketches.copy())  # or the exposure would count, in rows of pixels
-        self.centre, self.axes = points.mean(axis=0), points[:0].copy()
-        self._link(unit(np.subtract(points, self.centre, out=points)))
-        if is_dominated(points):
-            self.axes = learn_damping(points, len(np.unique(self.leaders)))
-            self._link(damp(points, self.axes))
+        self.centre = points.mean(axis=0)
+        self.points = unit(np.subtract(points, self.centre, out=points))
+        self._link(points, 0.0)
+        self.step = typical_step(self.neighbors.cosines, self.ranks.near)
+        self.is_dominated = is_dominated(points)
+        if self.is_dominated:
+            # Damping flattens the crowd of look-alikes, but they are no less likely for that.
+            reach = _DAMPED_REACH * (2 if len(points) < _SMALL_SET else 1)
+            self._link(damp(points, len(np.unique(self.leaders))), reach * self.step)
 
-    def _link(self, points: np.ndarray) -> None:
-        self.points = points
+    def _link(self, points: np.ndarray, least_margin: float) -> None:
         self.neighbors = find_neighbors(points, min(MOST_NEIGHBORS, len(points) - 1))
         # Where most rows have a likely repeat, a doubtful pair is probably one too.
         share = float(_links(self.neighbors, self._bars(_LOOSE_MARGIN)).any(axis=1).mean())
-        bars = self._bars(_STRICT_MARGIN + share * (_LOOSE_MARGIN - _STRICT_MARGIN))
-        self.leaders = _merge(points, self.neighbors, bars)
+        margin = _STRICT_MARGIN + share * (_LOOSE_MARGIN - _STRICT_MARGIN)
+        self.leaders = _merge(points, self.neighbors, self._bars(max(margin, least_margin)))
 
     def _bars(self, margin: float) -> Bars:
-        return set_bars(self.neighbors.cosines, self.ranks, margin)
+        return set_bars(self.neighbors.cosines, self.ranks, margin, len(self.centre))
 
 
 def link_sketches(

@@ -19,6 +19,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bovw._groups.sketch import WIDTH
+
 MOST_NEIGHBORS = 128
 
 _RANK = 15
@@ -56,20 +58,22 @@ def choose_ranks(count: int, class_sizes: np.ndarray | None) -> Ranks:
     return Ranks(min(near, usual), far, _SMALL_SET_MARGIN if usual < near else _WIDE_MARGIN)
 
 
-def set_bars(cosines: np.ndarray, ranks: Ranks, margin: float) -> Bars:
+def set_bars(cosines: np.ndarray, ranks: Ranks, margin: float, width: int) -> Bars:
     """The bars of rows with these `cosines` to their nearest others, at least `margin` high."""
     # Centring a handful of rows pushes the cosines between unlike ones far below zero.
     near, far = np.maximum(_at(cosines, ranks.near), -0.05), np.maximum(_at(cosines, ranks.far), 0)
     step = (_step(cosines, ranks.near) + typical_step(cosines, ranks.near)) / 2
-    local = near + np.maximum(margin, _REACH * step)
+    local = near + np.maximum(margin * _chance(width), _REACH * step)
     # Repeats make a steep step at some ranks. Rows of few real dimensions make one at all ranks.
     steps = [typical_step(cosines, 2**n) for n in range(cosines.shape[1].bit_length() - 1)]
-    wide = far + max(ranks.wide_margin, _REACH * min(steps, default=0))
+    wide = far + max(ranks.wide_margin * _chance(width), _REACH * min(steps, default=0))
     wide = np.minimum(wide, closeness(_COPY))
     return Bars(np.where(local < wide, near, np.minimum(far, wide)), np.minimum(local, wide))
 
 
-def stands_out(cosines: np.ndarray, rank: int, shots: np.ndarray, typical: float) -> np.ndarray:
+def stands_out(
+    cosines: np.ndarray, rank: int, shots: np.ndarray, typical: float, width: int
+) -> np.ndarray:
     """Whether new rows repeat the nearest known one, whose object has so many `shots`.
 
     This asks for twice the reach of `set_bars`. Holding two look-alikes out together costs
@@ -77,16 +81,22 @@ def stands_out(cosines: np.ndarray, rank: int, shots: np.ndarray, typical: float
     """
     skipped = np.where((shots >= _RANK) & (shots + 2 * rank <= cosines.shape[1]), shots, 0)
     margin = _REACH * (_step(cosines, rank, skipped) + typical)
-    least = np.where(skipped, _WIDE_MARGIN, _NEW_ROW_MARGIN)
+    least = np.where(skipped, _WIDE_MARGIN, _NEW_ROW_MARGIN) * _chance(width)
     bar = np.maximum(_at(cosines, skipped + rank), 0) + np.maximum(margin, least)
     if rank < _RANK:  # too few rows to say how far unrelated ones reach
-        bar = np.minimum(bar, np.maximum(_at(cosines, _RANK), 0) + _SMALL_SET_MARGIN)
+        most = max(_SMALL_SET_MARGIN * _chance(width), _REACH * typical)
+        bar = np.minimum(bar, np.maximum(_at(cosines, _RANK), 0) + most)
     return _at(cosines, 1) > np.minimum(bar, closeness(_COPY))
 
 
 def typical_step(cosines: np.ndarray, rank: int) -> float:
     """The median rise in closeness from the neighbour of twice this rank to that of this rank."""
     return float(np.median(_step(cosines, rank)))
+
+
+def _chance(width: int) -> float:
+    """How much more the cosines of unrelated rows scatter at this width than at a full sketch's."""
+    return float(np.sqrt(WIDTH / width))
 
 
 def _step(cosines: np.ndarray, rank: int, skipped: np.ndarray | int = 0) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Laying one picture over another, to see whether their details agree."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import cv2
@@ -24,42 +23,40 @@ class Agreement(NamedTuple):
     inliers: int
 
 
-class Shot:
-    """An image in grey, with its keypoints, which are found when first needed."""
+class View(NamedTuple):
+    """A grey picture, with the places and the RootSIFT descriptors of its keypoints."""
 
-    def __init__(self, pixels: np.ndarray) -> None:
-        self.pixels = pixels
-
-    @classmethod
-    def read(cls, image: Any) -> "Shot":
-        pixels = read_grey(image, 2 * _SIDE)
-        scale = _SIDE / max(pixels.shape)
-        size = [max(_OVERLAY_SHRINK, round(side * scale)) for side in pixels.shape[::-1]]
-        return cls(cv2.normalize(small := resized(pixels, size), small, 0, 255, cv2.NORM_MINMAX))
-
-    @cached_property
-    def mirrored(self) -> "Shot":
-        return Shot(cv2.flip(self.pixels, 1))
-
-    @cached_property
-    def keypoints(self) -> tuple[np.ndarray, np.ndarray]:
-        sift = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.01)
-        points, descriptors = sift.detectAndCompute(self.pixels, None)
-        if not points:
-            return np.empty((0, 2), np.float32), np.empty((0, 128), np.float32)
-        return cv2.KeyPoint.convert(points), np.sqrt(
-            descriptors / descriptors.sum(1, keepdims=True)
-        )
+    pixels: np.ndarray
+    places: np.ndarray
+    descriptors: np.ndarray
 
 
-def align(one: Shot, other: Shot) -> Agreement:
+def read_views(image: Any) -> tuple[View, View]:
+    """An image at the working size, as it is and mirrored."""
+    pixels = read_grey(image, 2 * _SIDE)
+    scale = _SIDE / max(pixels.shape)
+    small = resized(pixels, [max(_OVERLAY_SHRINK, round(n * scale)) for n in pixels.shape[::-1]])
+    cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX)
+    return _view(small), _view(cv2.flip(small, 1))
+
+
+def align(one: tuple[View, View], other: tuple[View, View]) -> Agreement:
     """The best agreement under a shift, zoom and turn that keypoints suggest, mirrored or not."""
-    tries = [_align(one, other), _align(one, other.mirrored)]
-    return Agreement(*map(max, zip(*tries, strict=True)))
+    return Agreement(*map(max, zip(*(_align(one[0], view) for view in other), strict=True)))
 
 
-def _align(one: Shot, other: Shot) -> Agreement:
-    (targets, ours), (sources, theirs) = one.keypoints, other.keypoints
+def _view(pixels: np.ndarray) -> View:
+    points, values = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.01).detectAndCompute(
+        pixels, None
+    )
+    if not points:
+        return View(pixels, np.empty((0, 2)), np.empty((0, 128)))
+    places = np.array([point.pt for point in points], np.float32)
+    return View(pixels, places, np.sqrt(values / (values.sum(axis=1, keepdims=True) + 1e-6)))
+
+
+def _align(one: View, other: View) -> Agreement:
+    (_, targets, ours), (_, sources, theirs) = one, other
     if min(len(targets), len(sources)) < _FEWEST_INLIERS:
         return Agreement(0.0, 0)
     distances = 2 - 2 * theirs @ ours.T

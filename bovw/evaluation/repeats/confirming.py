@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from bovw._groups.linking import join_groups, join_pairs
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_blocks
-from bovw.evaluation.repeats.alignment import Agreement, Shot, align
+from bovw.evaluation.repeats.alignment import Agreement, align, read_views
 from bovw.evaluation.repeats.frames import copy_bar, frame_correlations
 from bovw.evaluation.repeats.likeness import Likeness, read_frames
 from bovw.images import as_images
@@ -91,7 +91,7 @@ def _bridges(pairs: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _agreements(likeness: Likeness, pairs: np.ndarray, caption: str | None) -> np.ndarray:
     """The correlation of each pair, aligned or as it is, and its number of agreeing keypoints."""
-    shot = lru_cache(_KEPT_SHOTS)(lambda position: Shot.read(likeness.images[position]))
+    shot = lru_cache(_KEPT_SHOTS)(lambda position: read_views(likeness.images[position]))
 
     def compare(batch: np.ndarray) -> list[Agreement]:
         return map_blocks(lambda one: align(*map(shot, batch[one.start])), len(batch), 1)
