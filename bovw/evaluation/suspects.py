@@ -24,12 +24,12 @@ class Doubt(NamedTuple):
 
 
 def doubt_labels(
-    images: Sequence[Any], classes: np.ndarray, groups: np.ndarray, channels: Any, verbose: bool
+    images: Sequence[Any], classes: np.ndarray, groups: np.ndarray, verbose: bool
 ) -> list[Doubt]:
     """The images whose class, numbered from 0, is probably wrong, the likeliest first."""
-    encoder = make_model("accurate")[:-1].set_params(encode__channels=channels)
+    encoder = make_model("accurate")[:-1]
     set_everywhere(encoder, "verbose", verbose)
-    shown = [Displayed(image) for image in images] if channels is None else images
+    shown = [Displayed(image) for image in images]
     rows = encoder.fit_transform(shown, classes, **group_keywords(encoder, groups))
     return doubt_rows(rows, classes, groups)
 
