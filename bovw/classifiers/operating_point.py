@@ -149,7 +149,7 @@ def _tolerance_limit(values: np.ndarray, count: float, share: float) -> float:
     if safe := np.count_nonzero(_upper_bound(missed, count) <= 1 - share):
         return float(ordered[safe - 1])
     count = max(count, 3)
-    spreads = nctdtrit(count - 1, ndtri(share) * np.sqrt(count), CONFIDENCE) / np.sqrt(count)
+    spreads = nctdtrit(count - 1, ndtri(share) * np.sqrt(count), CONFIDENCE) / np.sqrt(count - 1)
     return float(min(ordered[0], values.mean() - spreads * values.std()))
 
 
