@@ -108,7 +108,7 @@ def _upright_encoders() -> dict[str, Encoder]:
         "texture": fisher(_sift(patch_size=8, step=8), max_words=128, pca_dims=32, whiten=0.3),
         "shape": layout(_sift(patch_size=16, step=4, scales=_COARSE)),
         "pose": layout(_sift(patch_size=16, step=4, scales=_COARSE), mirror=False),
-        "surface": pixels(_patches(patch_size=6, step=4), max_words=128, position=0.4),
+        "surface": pixels(_patches(patch_size=6, step=5), max_words=128, position=0.4),
         "shading": pixels(outlines, max_words=192, position=1.5),
     }
 

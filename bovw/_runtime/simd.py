@@ -1,4 +1,4 @@
-"""Vectors of float32 for use inside kernels.
+"""Vectors of float32, or of int32, for use inside kernels.
 
 Numba vectorises long loops, but not the short fixed ones of a descriptor, and it cannot keep a
 block of sums in registers. These few operations let a kernel say so itself. LLVM maps a vector of
@@ -27,16 +27,19 @@ if _FEATURES is None:
 
 # The longest vector of which four fit in registers with room left for their operands.
 WIDE = 64 if "+avx512f" in _FEATURES else 16
+# Whether one instruction multiplies pairs of int16, which is then twice as quick as float32.
+HAS_PAIR_PRODUCTS = "+avx2" in _FEATURES and not config.DISABLE_JIT  # type: ignore[attr-defined]
 
 _FLAGS = ("contract", "reassoc", "nsz", "nnan")
 _INT = ir.IntType(32)
 
 
 class Vector(types.Type):
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        self.llvm = ir.VectorType(ir.FloatType(), lanes)
-        super().__init__(f"float32x{lanes}")
+    def __init__(self, lanes: int, dtype: Any = types.float32) -> None:
+        self.lanes, self.dtype = lanes, dtype
+        element = ir.FloatType() if dtype == types.float32 else ir.IntType(dtype.bitwidth)
+        self.llvm = ir.VectorType(element, lanes)
+        super().__init__(f"{dtype}x{lanes}")
 
 
 @register_model(Vector)
@@ -53,14 +56,14 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, vec
     return builder.bitcast(builder.gep(view.data, [offset]), vector.llvm.as_pointer())
 
 
-def _is_floats(array: Any) -> bool:
-    return array.dtype == types.float32 and array.layout == "C"
+def _has_vectors(array: Any) -> bool:
+    return array.dtype in (types.float32, types.int32) and array.layout == "C"
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     if isinstance(kind, Vector):
         return value
-    scalar = context.cast(builder, value, kind, types.float32)
+    scalar = context.cast(builder, value, kind, vector.dtype)
     first = builder.insert_element(vector.llvm(ir.Undefined), scalar, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, vector.lanes)(None))
 
@@ -74,9 +77,9 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def _load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    if not (_is_floats(array) and isinstance(lanes, types.IntegerLiteral)):
+    if not (_has_vectors(array) and isinstance(lanes, types.IntegerLiteral)):
         return None
-    vector = Vector(lanes.literal_value)
+    vector = Vector(lanes.literal_value, array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, array, args[0], args[1], vector)
@@ -90,7 +93,22 @@ def _store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, args[0], args[1], vector), align=4)
 
-    return (types.void(array, types.intp, vector), emit) if _is_floats(array) else None
+    fits = _has_vectors(array) and array.dtype == vector.dtype
+    return (types.void(array, types.intp, vector), emit) if fits else None
+
+
+@intrinsic
+def _store_rounded(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    shorts = Vector(vector.lanes, types.int16)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        whole = _call(builder, "rint", vector.llvm, args[2])
+        longs = builder.fptosi(whole, ir.VectorType(_INT, vector.lanes))
+        address = _address(context, builder, array, args[0], args[1], shorts)
+        builder.store(builder.trunc(longs, shorts.llvm), address, align=2)
+
+    fits = array.dtype == types.int16 and array.layout == "C"
+    return (types.void(array, types.intp, vector), emit) if fits else None
 
 
 def _unary(operation: Callable[[Any, Any], Any], result: Any = None) -> Any:
@@ -143,6 +161,43 @@ def _largest_lane(builder: Any, a: Any) -> Any:
 
 
 @intrinsic
+def _add_product(typing: Any, sums: Any, vector: Any, factor: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        factors = _widen(context, builder, args[2], factor, vector)
+        if vector.dtype == types.float32:
+            return builder.fadd(args[0], builder.fmul(args[1], factors, flags=_FLAGS), flags=_FLAGS)
+        return builder.add(args[0], _pair_products(builder, args[1], factors))
+
+    return sums(sums, vector, factor), emit
+
+
+def _pair_products(builder: Any, a: Any, b: Any) -> Any:
+    """Written in the form that LLVM turns into pmaddwd."""
+    count = 2 * a.type.count
+    shorts, longs = ir.VectorType(ir.IntType(16), count), ir.VectorType(_INT, count)
+    products = builder.mul(*(builder.sext(builder.bitcast(x, shorts), longs) for x in (a, b)))
+    halves = (a.type(list(range(first, count, 2))) for first in (0, 1))
+    return builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
+
+
+@intrinsic
+def _zeros_like(typing: Any, vector: Any) -> Any:
+    return vector(vector), lambda *_: vector.llvm(None)
+
+
+@intrinsic
+def _as_floats(typing: Any, vector: Any, units: Any) -> Any:
+    floats = Vector(vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if vector == floats:
+            return args[0]
+        return builder.fmul(builder.sitofp(args[0], floats.llvm), args[1], flags=_FLAGS)
+
+    return floats(vector, units), emit
+
+
+@intrinsic
 def _hamming(typing: Any, a: Any, b: Any) -> Any:
     signature = types.int64(types.uint64, types.uint64)
     return signature, lambda _, builder, __, args: builder.ctpop(builder.xor(*args))
@@ -154,6 +209,8 @@ def _operation(compiled: Any, plain: Callable[..., Any]) -> Any:
 
 load = _operation(_load, lambda array, at, lanes: array.flat[at : at + lanes])
 store = _operation(_store, lambda array, at, a: array.put(range(at, at + len(a)), a))
+# Into an array of int16.
+store_rounded = _operation(_store_rounded, lambda array, at, a: store(array, at, np.rint(a)))
 sqrt = _operation(_instruction("sqrt"), np.sqrt)
 absolute = _operation(_instruction("fabs"), np.abs)
 total = _operation(_unary(_sum_lanes, types.float32), np.sum)
@@ -164,6 +221,11 @@ minimum = _operation(_choice("<"), np.minimum)
 divide = _operation(_binary(lambda builder, a, b: builder.fdiv(a, b)), np.divide)
 # The first lane with that value, or the number of lanes.
 find = _operation(_binary(_first_equal, types.int64), lambda a, b: [*(a == b), True].index(True))
+zeros_like = _operation(_zeros_like, np.zeros_like)
+# Floats as they are, or integers times the floats that are their units.
+as_floats = _operation(_as_floats, lambda vector, units: vector)
+# sums + vector * factor. An int32 holds two int16 here, and their two products are both added.
+add_product = _operation(_add_product, lambda sums, vector, factor: sums + vector * factor)
 # How many bits of two uint64 differ.
 hamming = _operation(_hamming, lambda a, b: int(a ^ b).bit_count())
 

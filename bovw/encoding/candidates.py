@@ -52,7 +52,7 @@ def size_tiers(encoders: dict[str, Encoder]) -> list[dict[str, Encoder]]:
 def is_worth_enlarging(tried: list[Encoder], images: Sequence[Any], pilot: Pilot | None) -> bool:
     """Whether the `images` have detail that those encoders never saw, and it might be needed."""
     measure = partial(_area, tried[-1].resolved_extractor())
-    areas = list(map_images(measure, images[:: len(images) // _MEASURED_IMAGES + 1]))
+    areas = list(map_images(measure, spread(images, _MEASURED_IMAGES)))
     if np.median(areas) < _LOST_DETAIL * _working_area(tried[-1]):
         return False
     if pilot is None:
@@ -76,6 +76,11 @@ def fit_all(
         list(map_images(fit, encoders, n_jobs, caption))
     else:
         list(track(map(fit, encoders), len(encoders), caption))
+
+
+def spread(images: Sequence[Any], most: int) -> list[Any]:
+    """At most this many of the images, always the same ones, from all over the list."""
+    return [images[i] for i in np.sort(np.random.default_rng(0).permutation(len(images))[:most])]
 
 
 def _working_area(encoder: Encoder) -> float:

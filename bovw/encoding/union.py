@@ -12,13 +12,15 @@ from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._saved import Saved, check_shape
 from bovw.encoding.base import Encoder
-from bovw.encoding.candidates import candidates, fit_all, is_worth_enlarging, size_tiers
+from bovw.encoding.candidates import candidates, fit_all, is_worth_enlarging, size_tiers, spread
 from bovw.encoding.novelty import join_cues
 from bovw.encoding.pilot import Pilot
 from bovw.encoding.selection import Comparison, Revisions
 from bovw.encoding.streaming import Encoded, Evidence, StreamingEncoder, each_row
 from bovw.images import as_images, cached
 from bovw.vocabulary import VocabularySet
+
+_IMAGES_FOR_WORDS = 100  # when choosing among many encoders, of which most will be dropped
 
 
 class EncoderUnion(StreamingEncoder):
@@ -217,7 +219,10 @@ class EncoderUnion(StreamingEncoder):
         encoders = candidates(self.encoders, self.vocabulary, self.n_words, self.random_state)
         sample = pilot.take(images) if pilot else images
         tried: dict[str, Encoder] = {}
-        for tier in [encoders] if self.max_encoders is None else size_tiers(encoders):
+        tiers = [encoders]
+        if self.max_encoders:
+            tiers, images = size_tiers(encoders), spread(sample, _IMAGES_FOR_WORDS)
+        for tier in tiers:
             if tried and not is_worth_enlarging(list(tried.values()), sample, pilot):
                 break
             fit_all(list(tier.values()), images, self.n_jobs, self._caption("Learning words"))

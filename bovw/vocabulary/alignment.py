@@ -16,6 +16,7 @@ from bovw._errors import BovwError
 from bovw._runtime.kernels import kernel
 from bovw.features import Extractor, LocalFeatures
 from bovw.features.symmetry import Symmetry
+from bovw.vocabulary.affine import Affine, Operand
 
 _ROUNDS = 8
 _SAMPLE = 2000
@@ -75,26 +76,34 @@ class Alignment:
 
     def apply(self, features: LocalFeatures) -> LocalFeatures:
         """`features` in their standard poses, positioned in an image of size (1, 1)."""
-        if features.descriptors.shape[1] != self.orders.shape[1]:
-            raise BovwError(
-                f"This vocabulary is for descriptors of {self.orders.shape[1]} values, but these "
-                f"have {features.descriptors.shape[1]}."
-            )
+        poses, places = self.choose(features, self.operand(features))
+        descriptors = np.take_along_axis(features.descriptors, self.orders[poses], axis=1)
+        size = (1, 1) if all(features.image_size) else features.image_size
+        return LocalFeatures(descriptors, places.T, features.sizes, features.angles, size)
+
+    def operand(self, features: LocalFeatures) -> Operand:
+        """The descriptors, rounded once for `choose` and for the projection that follows."""
+        return self._matcher.operand(features.descriptors)
+
+    def choose(self, features: LocalFeatures, operand: Operand) -> tuple[np.ndarray, np.ndarray]:
+        """The view that each patch takes, and where that puts it, as (2, n) fractions."""
+        matches = np.empty((len(features), len(self.views)), np.float32)
+        self._matcher.fill(operand, np.arange(len(features)), matches)
         width, height = (float(side or 1) for side in features.image_size)
         positions = np.require(features.positions, np.float32, "W")
-        descriptors, places = _align(
-            features.descriptors, positions, width, height, *self._kernel_arguments
-        )
-        size = (1, 1) if all(features.image_size) else features.image_size
-        return LocalFeatures(descriptors, places, features.sizes, features.angles, size)
+        return _best_poses(matches, positions, width, height, *self._offset_maps)
 
     @cached_property
-    def _kernel_arguments(self) -> tuple[np.ndarray, ...]:
-        """The template as each view sees it, the map of each view on offsets, and the orders."""
-        orders = self.orders.astype(np.uint32)
+    def _matcher(self) -> Affine:
+        """From a descriptor to the inner product of each of its views with the template."""
+        templates = self.template[:-2][np.argsort(self.orders, axis=1)]
+        return Affine(templates.T, np.zeros(len(templates)), rounded=True)
+
+    @cached_property
+    def _offset_maps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same for a patch's offset from the centre, and each view's matrix on offsets."""
         turns = np.array([_turn_matrix(*view) for view in self.views], np.float32)
-        templates = np.float32(self.template[:-2])[np.argsort(orders, axis=1)]
-        return templates, np.float32(self.template[-2:]) @ turns, turns, orders
+        return np.float32(self.template[-2:]) @ turns, turns
 
 
 def _turn_matrix(flip_x: bool, flip_y: bool, swap: bool) -> np.ndarray:
@@ -103,28 +112,23 @@ def _turn_matrix(flip_x: bool, flip_y: bool, swap: bool) -> np.ndarray:
 
 
 @kernel
-def _align(
-    descriptors: np.ndarray,
+def _best_poses(
+    matches: np.ndarray,
     positions: np.ndarray,
     width: float,
     height: float,
-    templates: np.ndarray,
     offset_weights: np.ndarray,
     turns: np.ndarray,
-    orders: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    aligned, places = np.empty_like(descriptors), np.empty_like(positions)
-    for i in range(len(descriptors)):
+    poses, places = np.empty(len(matches), np.uint8), np.empty((2, len(matches)), np.float32)
+    for i in range(len(matches)):
         x, y = np.float32(positions[i, 0] / width - 0.5), np.float32(positions[i, 1] / height - 0.5)
         best, highest = 0, np.float32(-np.inf)
-        for view in range(len(templates)):
-            score = offset_weights[view, 0] * x + offset_weights[view, 1] * y
-            for d in range(descriptors.shape[1]):
-                score += templates[view, d] * descriptors[i, d]
-            if score > highest:
-                best, highest = view, score
-        for d in range(descriptors.shape[1]):
-            aligned[i, d] = descriptors[i, orders[best, d]]
+        for view in range(len(turns)):
+            score = matches[i, view] + offset_weights[view, 0] * x + offset_weights[view, 1] * y
+            best += (view - best) * (score > highest)  # a branch would be mispredicted
+            highest = max(score, highest)
+        poses[i] = best
         for axis in range(2):
-            places[i, axis] = 0.5 + turns[best, axis, 0] * x + turns[best, axis, 1] * y
-    return aligned, places
+            places[axis, i] = np.float32(0.5) + turns[best, axis, 0] * x + turns[best, axis, 1] * y
+    return poses, places

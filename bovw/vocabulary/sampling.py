@@ -14,7 +14,6 @@ from bovw.features.symmetry import Symmetry, move
 from bovw.vocabulary.vocabulary import check_finite
 
 _IMAGES_PER_ROUND = 250
-_LEAST_QUOTA = 120  # descriptors from one image, below which a small sample reads fewer images
 
 
 def sample_descriptors(
@@ -30,12 +29,11 @@ def sample_descriptors(
     Images are drawn at random, a round at a time, and each gives the same quota. So a large set of
     rich images is never read in full, and no image outweighs the others.
     """
-    per_round = min(_IMAGES_PER_ROUND, max(_IMAGES_PER_ROUND // 4, size // _LEAST_QUOTA))
-    quota = -(-size // min(len(images), per_round))
+    quota = -(-size // min(len(images), _IMAGES_PER_ROUND))
     order, seeds = rng.permutation(len(images)), rng.integers(2**32, size=len(images))
     parts: list[LocalFeatures] = []
-    for start in range(0, len(images), per_round):
-        drawn = [(images[i], seeds[i]) for i in order[start : start + per_round]]
+    for start in range(0, len(images), _IMAGES_PER_ROUND):
+        drawn = [(images[i], seeds[i]) for i in order[start : start + _IMAGES_PER_ROUND]]
         draw = partial(_draw, extractor, quota)
         parts += filter(len, map_images(draw, drawn, n_jobs, None if start else caption))
         if sum(map(len, parts)) >= 0.9 * size:

@@ -1,5 +1,6 @@
 """A learned visual dictionary."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
@@ -75,6 +76,8 @@ class Vocabulary:
         self._freeze("priors", (n_words,), above=0)
         self._freeze("mean", (length,))
         self._freeze("components", (length, kept))
+        if self.alignment and self.alignment.orders.shape[1] != length:
+            raise BovwError(f"A vocabulary's alignment must be for descriptors of {length} values.")
 
     def _freeze(self, name: str, shape: tuple[int, ...], above: float = -np.inf) -> None:
         if getattr(self, name) is None:
@@ -120,10 +123,16 @@ class Vocabulary:
         features = Precomputed().describe(descriptors)
         if not len(features):
             return np.empty((0, self.n_dims), np.float32)
-        features, views = self._posed(features, views)
-        points = self._reduce(features.descriptors, views).reshape(-1, self.n_dims)
+        self._check_length(features.descriptors)
+        if self.alignment:
+            points, places = self._project_aligned(features, self.alignment)
+        else:
+            projection = self._projection(views)
+            points = projection(features.descriptors) if projection else features.descriptors
+            points = points.reshape(-1, self.n_dims)
+            places = features.places(views) if self.position_scale else None
         if self.position_scale:
-            _write_offsets(features.places(views), float(self.position_scale), points)
+            _write_offsets(places, float(self.position_scale), points)
         return points
 
     def nearest(self, points: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -156,48 +165,68 @@ class Vocabulary:
 
     def places(self, features: LocalFeatures, views: tuple[Symmetry, ...] = ITSELF) -> np.ndarray:
         """Where each point of `project` lies, as fractions of the image, in shape (2, n_points)."""
-        features, views = self._posed(features, views)
+        if self.alignment:
+            features.places()  # raises for bare descriptors
+            return self.alignment.choose(features, self.alignment.operand(features))[1]
         return features.places(views)
 
-    def _posed(
-        self, features: LocalFeatures, views: tuple[Symmetry, ...]
-    ) -> tuple[LocalFeatures, tuple[Symmetry, ...]]:
-        """Aligned patches stand for all their views, so none is left to add."""
-        if self.alignment is None:
-            return features, views
-        return self.alignment.apply(features), ITSELF
-
-    def _reduce(self, descriptors: np.ndarray, views: tuple[Symmetry, ...]) -> np.ndarray:
-        if views not in self._projections:
-            self._projections[views] = self._projection(views)
-        projection = self._projections[views]
-        length = projection.n_in if projection else self.n_dims
-        if descriptors.shape[1] != length:
+    def _check_length(self, descriptors: np.ndarray) -> None:
+        if descriptors.shape[1] != len(self._axes):
             raise BovwError(
-                f"This vocabulary is for descriptors of {length} values, from {self.extractor!r}, "
-                f"but these have {descriptors.shape[1]}."
+                f"This vocabulary is for descriptors of {len(self._axes)} values, from "
+                f"{self.extractor!r}, but these have {descriptors.shape[1]}."
             )
-        return projection(descriptors) if projection else descriptors
+
+    def _project_aligned(
+        self, features: LocalFeatures, alignment: Alignment
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """No descriptor is reordered: the patches of each pose go through reordered axes."""
+        operand = alignment.operand(features)
+        poses, places = alignment.choose(features, operand)
+        points = np.empty((len(features), self.n_dims), np.float32)
+        for pose, projection in enumerate(self._pose_projections):
+            projection.fill(operand, np.flatnonzero(poses == pose), points)
+        return points, places
 
     def _projection(self, views: tuple[Symmetry, ...]) -> Affine | None:
-        """Reordering, centring and PCA as one map, with room left for each view's position."""
-        spare = 2 if self.position_scale else 0
-        if self.mean is None and self.components is None and not spare and views == ITSELF:
+        """The map to the points of all the `views`, or None where that would change nothing."""
+        as_given = self.mean is None and self.components is None and not self.position_scale
+        if as_given and views == ITSELF:
             return None
-        axes = np.eye(self.n_dims - spare) if self.components is None else self.components
-        axes = np.pad(axes.astype(np.float64), ((0, 0), (0, spare)))
-        mean = np.zeros(len(axes)) if self.mean is None else self.mean
-        order = self.extractor.permutation
-        turned = [axes[np.argsort(order(v, len(axes)))] if any(v) else axes for v in views]
-        return Affine(np.hstack(turned), np.tile(-(mean[:, None] * axes).sum(axis=0), len(views)))
+        if views not in self._projections:
+            length = len(self._axes)
+            others = (self.extractor.permutation(view, length) for view in views[1:])
+            self._projections[views] = self._affine([np.arange(length), *others])
+        return self._projections[views]
+
+    def _affine(self, orders: Sequence[np.ndarray]) -> Affine:
+        """Reordering, centring and PCA as one map, with a point for each of the `orders`."""
+        bias = np.zeros(self.n_dims) if self.mean is None else -self.mean @ self._axes
+        weights = np.hstack([self._axes[np.argsort(order)] for order in orders])
+        return Affine(weights, np.tile(bias, len(orders)), self._is_rounded)
 
     @cached_property
-    def _projections(self) -> dict[tuple[Symmetry, ...], Affine | None]:
+    def _axes(self) -> np.ndarray:
+        """The components, with empty columns where the position will be written."""
+        spare = 2 if self.position_scale else 0
+        axes = np.eye(self.n_dims - spare) if self.components is None else self.components
+        return np.pad(axes.astype(np.float64), ((0, 0), (0, spare)))
+
+    @cached_property
+    def _pose_projections(self) -> list[Affine]:
+        return [self._affine([order]) for order in self.alignment.orders] if self.alignment else []
+
+    @property
+    def _is_rounded(self) -> bool:
+        return bool(self.alignment or self.settings.get("align"))
+
+    @cached_property
+    def _projections(self) -> dict[tuple[Symmetry, ...], Affine]:
         return {}
 
     @cached_property
     def _nearness(self) -> Affine:
-        return Affine.nearness(self.centres, self._origin)
+        return Affine.nearness(self.centres, self._origin, self._is_rounded)
 
     @cached_property
     def _sharpness(self) -> float:

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.mixture import GaussianMixture
 
 from bovw import VLAD, BagOfWords, BovwError, DenseSIFT, FisherVector, LocalFeatures, Vocabulary
+from bovw.encoding import MaxPooling, Outliers
 from bovw.features import Extractor
 
 KINDS = [BagOfWords, VLAD, FisherVector]
@@ -91,6 +92,29 @@ def test_the_mixture_form_matches_scikit_image():
     # Theirs starts with a value for each prior, and gives the variances the opposite sign.
     means, variances = fisher_vector(points[:60], gmm, improved=True)[4:].reshape(2, 4, 19)
     np.testing.assert_allclose(ours, unit(np.hstack([means, -variances]).ravel()), atol=1e-4)
+
+
+@pytest.mark.parametrize("n_dims", [3, 37])
+@pytest.mark.parametrize(("levels", "soft"), [(1, 1), (2, 3)])
+def test_max_pooling_matches_numpy(n_dims, levels, soft):
+    found, vocabulary = features(90, n_dims), words(7, n_dims)
+    z = (found.descriptors[:, None] - vocabulary.centres) / np.sqrt(vocabulary.variances)
+    terms = np.dstack([z, -z]) * plain_weights(found.descriptors, vocabulary, soft)[..., None]
+    expected = [terms[inside].max(axis=0, initial=0) for _, inside in plain_cells(found, levels)]
+    encoder = MaxPooling(vocabulary=vocabulary, pyramid_levels=levels, soft_neighbors=soft)
+    row, blank = encoder.fit_transform([found, None])
+    np.testing.assert_allclose(row, unit(np.ravel(expected)), atol=1e-4)
+    assert not blank.any()
+
+
+def test_outliers_match_numpy():
+    found, vocabulary = features(12, 5), words(7, 5)
+    z = (found.descriptors[:, None] - vocabulary.centres) / np.sqrt(vocabulary.variances)
+    distances = np.sqrt(np.square(z).mean(axis=2)) * plain_weights(found.descriptors, vocabulary, 1)
+    expected = unit(np.column_stack([np.full(7, 3), distances.max(axis=0)]), axis=1)
+    row, blank = Outliers(vocabulary=vocabulary).fit_transform([found, None])
+    np.testing.assert_allclose(row, unit(expected.ravel()), atol=1e-5)
+    assert not blank.any()
 
 
 def test_a_learned_mixture_finds_the_components_and_stays_a_mixture():
@@ -201,6 +225,9 @@ def test_mistakes_are_named(options, images, message):
         VLAD(intra=True, rotate=True),
         FisherVector(position=0.5, mirror=True, pyramid_levels=2, soft_neighbors=3),
         FisherVector(mixture=True),
+        FisherVector(position=1, mirror=True, rotate=True, align=True, pyramid_levels=2),
+        MaxPooling(pyramid_levels=2, soft_neighbors=2),
+        Outliers(pyramid_levels=2),
     ],
 )
 def test_evidence_sums_to_the_score(encoder):

@@ -52,3 +52,14 @@ def test_scores_of_separate_maps_can_be_compared():
 def test_rows_of_another_length_are_refused():
     with pytest.raises(ValueError, match="rows of 2 values"):
         Affine(np.ones((2, 5)), np.zeros(5))(np.ones((4, 3)))
+
+
+@pytest.mark.parametrize(("n_in", "n_out"), [(1, 1), (7, 65), (57, 8), (128, 64)])
+@pytest.mark.parametrize("size", [0, 1e-6, 1, 1e6])
+def test_a_rounded_map_is_close_and_never_overflows(n_in, n_out, size):
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=(n_in, n_out))
+    x = size * np.vstack([rng.normal(size=(9, n_in)), weights.T, -weights.T])  # the largest sums
+    lengths = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weights, axis=0))
+    rounded = Affine(weights, np.zeros(n_out), rounded=True)(x)
+    assert (abs(rounded - x @ weights) <= 1e-4 * lengths).all()
