@@ -162,12 +162,8 @@ def test_evaluate_counts_training_images_and_unseen_labels(run, model, photos, d
     done = run("evaluate", model, photos, "--format", "json")
     scores = json.loads(done.out)
     assert scores["accuracy"] == bovw.load(model).score(*bovw.load_dataset(photos))
-    paths, labels = bovw.load_dataset(photos)
-    seen = bovw.evaluate(bovw.load(model), paths, labels).seen_in_training
-    assert seen[paths.index(str(photos / "fish" / "renamed.png"))]
-    assert seen.sum() <= 2  # drawings of one shape can pass for repeat shots
-    assert (scores["seen_in_training"], scores["unseen_label_images"]) == (seen.sum(), 4)
-    assert f"trained on {seen.sum()} of these 9" in done.err
+    assert (scores["seen_in_training"], scores["unseen_label_images"]) == (1, 4)
+    assert "trained on 1 of these 9" in done.err
     assert f"{scores['balanced_accuracy']:.1%}" in run("evaluate", model, photos).out
 
 
