@@ -71,7 +71,7 @@ def choices(step: Any) -> dict[str, Any]:
     """What a fitted estimator chose for each parameter left at "auto", or a union for its parts."""
     if isinstance(step, EncoderUnion) and hasattr(step, "weights_"):
         return {
-            "encoders": dict(zip(step.names_, (step.weights_**2).tolist(), strict=True)),
+            "encoders": dict(zip(step.names_, map(float, np.square(step.weights_)), strict=True)),
             "symmetry": _symmetry(step.encoders_),
             "max_pixels": max(one.vocabulary_.extractor.max_pixels or 0 for one in step.encoders_)
             or None,
