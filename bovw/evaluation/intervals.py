@@ -41,7 +41,7 @@ def _effective_size(correct: np.ndarray, groups: np.ndarray) -> float:
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     worst, misses = sizes @ sizes / len(correct), correct - correct.mean()
     if not misses.any():
-        return len(correct) / worst
+        return len(correct) / float(worst)
     seen = np.clip((np.bincount(groups, misses) ** 2).sum() / (misses @ misses), 1, worst)
     evidence = min(len(np.unique(groups[correct == outcome])) for outcome in (True, False)) - 1
     return len(correct) / float(np.average([seen, worst], weights=[evidence, _PRIOR_GROUPS]))
