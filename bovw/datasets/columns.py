@@ -65,7 +65,8 @@ def _split_column(table: Table, taken: Collection[int]) -> list[int]:
     """The column whose values are mostly names of splits, or else one that is named so."""
     values = {n: set(table.column(n)) for n in range(len(table.columns)) if n not in taken}
     by_values = [n for n in values if 2 * len(split_names(values[n])) > len(values[n] - {""})]
-    return (by_values or [n for n in named(table.columns, SPLIT) if n in values])[:1]
+    by_name = [n for n in named(table.columns, SPLIT) if n in values]
+    return ([n for n in by_name if n in by_values] or by_values or by_name)[:1]
 
 
 def _chosen_rows(table: Table, split: list[int], selection: Selection, may_mix: bool) -> Table:

@@ -202,6 +202,13 @@ def test_a_column_of_splits_must_be_chosen_from(text, train, both):
         load_dataset("m.csv", split="other")
 
 
+def test_the_column_named_split_wins_over_ids_that_look_like_splits():
+    touch("a.jpg", "b.jpg", "c.jpg")
+    rows = "a.jpg,x,train1,train\nb.jpg,y,train2,train\nc.jpg,x,test1,test"
+    write("m.csv", "path,label,patient,split\n" + rows)
+    assert loaded("m.csv", split="train") == {"a.jpg": "x", "b.jpg": "y"}
+
+
 def test_classes_named_like_splits_can_be_listed():
     touch("a.jpg", "b.jpg")
     assert load_dataset(write("m.csv", "path,label\na.jpg,train\nb.jpg,test"))[1] == [
