@@ -51,7 +51,7 @@ def learn_groups(
     rows = _as_rows(rows)
     factors = learn_factors(rows)
     groups, survey = link_sketches(sketch(rows, factors), labels)
-    return join_groups(groups, stated), survey and Fingerprints.of(factors, survey)
+    return join_groups(groups, stated), Fingerprints.of(factors, survey) if survey else None
 
 
 class RepeatWatch:

@@ -51,9 +51,7 @@ class Fingerprints:
         scales = 127 / np.maximum(np.abs(survey.points).max(axis=1, keepdims=True), 1e-6)
         points = np.rint(survey.points * scales).astype(np.int8)
         sizes = np.bincount(survey.leaders)[survey.leaders]
-        # Along a few directions, a new image often falls beside an unrelated one.
-        step = survey.step * (2 if survey.is_dominated else 1)
-        return cls(factors, survey.centre, points, sizes, survey.ranks.near, step)
+        return cls(factors, survey.centre, points, sizes, survey.ranks.near, survey.step)
 
     def repeated_by(self, sketches: np.ndarray) -> np.ndarray:
         """Which of these sketches are repeat shots of a training row."""

@@ -14,7 +14,7 @@ from bovw._groups.sketch import unit
 _LEAST_WIDTH = 64  # in fewer dimensions, unrelated rows are often close by chance
 _STRICT_MARGIN, _LOOSE_MARGIN = 0.3, 0.11
 _DAMPED_REACH = 2.0  # in steps of the undamped rows
-_SMALL_SET = 160  # among fewer rows, damping leaves chance pairs behind, so the reach doubles
+_SMALL_SET = 160  # among fewer rows, few directions make more chance pairs: the step doubles
 _COHESION = 0.15  # the part of the way from background to bar that a group's mean must reach
 
 
@@ -27,7 +27,6 @@ class Survey:
     neighbors : Neighbors
     ranks : Ranks
     step : the `typical_step` of the points
-    is_dominated : whether a few directions had to be damped to link them
     leaders : for each point, one point that stands for its group
     """
 
@@ -40,11 +39,10 @@ class Survey:
         self.points = unit(np.subtract(points, self.centre, out=points))
         self._link(points, 0.0)
         self.step = typical_step(self.neighbors.cosines, self.ranks.near)
-        self.is_dominated = is_dominated(points)
-        if self.is_dominated:
+        if is_dominated(points):
+            self.step *= 2 if len(points) < _SMALL_SET else 1
             # Damping flattens the crowd of look-alikes, but they are no less likely for that.
-            reach = _DAMPED_REACH * (2 if len(points) < _SMALL_SET else 1)
-            self._link(damp(points, len(np.unique(self.leaders))), reach * self.step)
+            self._link(damp(points, len(np.unique(self.leaders))), _DAMPED_REACH * self.step)
 
     def _link(self, points: np.ndarray, least_margin: float) -> None:
         self.neighbors = find_neighbors(points, min(MOST_NEIGHBORS, len(points) - 1))
@@ -94,7 +92,7 @@ def _first_copies(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first row that equals each row, and all such rows. Empty rows equal nothing."""
     first, filled = np.arange(len(sketches)), np.flatnonzero(sketches.any(axis=1))
     seen: dict[bytes, int] = {}
-    first[filled] = [seen.setdefault(sketches[row].tobytes(), row) for row in filled]
+    first[filled] = [seen.setdefault(sketches[row].tobytes(), row) for row in filled.tolist()]
     return first, np.array(list(seen.values()), int)
 
 

@@ -48,9 +48,10 @@ def write_audit_report(
 def _shown(result: Audit) -> list[Name]:
     groups = result.copies[: _MOST["groups"]]
     groups += [conflict.paths for conflict in result.conflicts[: _MOST["groups"]]]
-    singles = [*result.suspect_labels[: _MOST["images"]], *result.outliers[: _MOST["images"]]]
+    singles = [suspect.path for suspect in result.suspect_labels[: _MOST["images"]]]
+    singles += [outlier.path for outlier in result.outliers[: _MOST["images"]]]
     members = [name for group in groups for name in group[: _MOST["members"]]]
-    return list(dict.fromkeys([*members, *(one.path for one in singles)]))
+    return list(dict.fromkeys([*members, *singles]))
 
 
 def _relative(names: list[Name]) -> dict[Name, str]:
