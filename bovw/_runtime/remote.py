@@ -1,8 +1,13 @@
 """Per-image work in other processes: on Dask, or on any other joblib back end.
 
 The function, which holds the fitted model, is pickled once and named by its hash. A worker unpacks
-it once and keeps it, where joblib alone would unpack it for every batch. Dask's scheduler imports
-this module too, so it stays light.
+it once and keeps it, where joblib alone would unpack it for every batch.
+
+A plain `joblib.Parallel` over batches takes the same processor time on loky, and 1.1 to 1.3 times
+as much on Dask, for a model of under a megabyte. So this module is not here for speed, but for what
+that loop cannot do: bound the results that wait on the client, and outlive a Dask worker.
+
+Dask's scheduler imports this module too, so it stays light.
 """
 
 import hashlib
@@ -33,7 +38,7 @@ from bovw._runtime.folder import relative_to
 
 _LARGEST_BATCH = 32
 _BATCH_BYTES = 2**22  # images that are passed as pixels travel in smaller batches
-_BATCHES_A_WORKER = 4  # sent and not yet consumed, which bounds the client's memory
+_BATCHES_PER_WORKER = 4  # sent and not yet consumed, which bounds the client's memory
 _KEPT_FUNCTIONS = 4
 
 _on_cluster: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()  # by back end
@@ -103,7 +108,7 @@ def _result(answer: bytes) -> Any:
 
 
 def _batches(images: Sequence[Any], workers: int) -> Iterator[bytes]:
-    largest = min(_LARGEST_BATCH, -(-len(images) // (_BATCHES_A_WORKER * workers)))
+    largest = min(_LARGEST_BATCH, -(-len(images) // (_BATCHES_PER_WORKER * workers)))
     start, size = 0, 1
     while start < len(images):
         yield (batch := _pack(images[start : start + size]))
@@ -117,7 +122,7 @@ def _on_joblib(n_jobs: int, job: _Job, packed: bytes, images: Sequence[Any]) -> 
     shared = np.frombuffer(packed, np.uint8)  # joblib hands over a large array as one mapped file
     tasks = (joblib.delayed(_work)(job, shared, batch) for batch in _batches(images, workers))
     with joblib.Parallel(n_jobs, batch_size=1) as parallel:
-        while some := list(islice(tasks, 2 * _BATCHES_A_WORKER * workers)):
+        while some := list(islice(tasks, 2 * _BATCHES_PER_WORKER * workers)):
             yield from parallel(some)
 
 
@@ -136,7 +141,7 @@ def _on_dask(backend: Any, job: _Job, packed: bytes, images: Sequence[Any]) -> I
         try:
             for batch in _batches(images, workers):
                 waiting.append(submit(partial(_work, job), function, batch))
-                if len(waiting) >= _BATCHES_A_WORKER * workers:
+                if len(waiting) >= _BATCHES_PER_WORKER * workers:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()

@@ -30,21 +30,20 @@ def command(keep: Keep = None, force: options.Force = False, jobs: options.Jobs 
         _show(make_demo_dataset(keep or scratch, force=force))
     root = keep or "photos"
     say()
-    say("Try it yourself:" if keep else "Now try your own images, in one folder a class:")
+    say("Try it yourself:" if keep else "Now try your own images, with a folder for each class:")
     say(f"  bovw train {root}/train -o model.bovw")
     say(f"  bovw evaluate model.bovw {root}/test")
 
 
 def _show(root: Path) -> None:
     from bovw import evaluate, load_dataset, make_model
-    from bovw.presets import PRESETS
 
     train, test = load_dataset(root / "train"), load_dataset(root / "test")
     say(f"Drew pictures of {', '.join(sorted(set(train[1])))}:")
     say(f"{len(train[0])} to train on, and {len(test[0])} others to test with.")
     say()
     rows = []
-    for preset in filter(PRESETS.__contains__, _SHOWN):
+    for preset in _SHOWN:
         began = perf_counter()
         result = evaluate(make_model(preset).fit(*train), *test)
         seconds = f"{perf_counter() - began:.1f} s"

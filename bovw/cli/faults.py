@@ -49,7 +49,8 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
 def restarting(command: Callable[..., None]) -> Callable[..., None]:
     """`command`, begun again if an image is lost after `--skip-unreadable` has checked them all.
 
-    This suits a command that prints and writes nothing until it has read every image.
+    A fit reads the images several times, and their labels, groups and hashes go by position, so no
+    image can be dropped halfway. The command must print and write nothing until it has read them.
     """
 
     @wraps(command)
@@ -60,7 +61,7 @@ def restarting(command: Callable[..., None]) -> Callable[..., None]:
                 return command(**options)
             except UnreadableImageError as error:
                 if not options["skip_unreadable"] or str(error) in lost:
-                    raise
+                    raise  # the same fault again is one that the check cannot see
                 lost.add(str(error))
                 warn(f"starting again without a file that changed during the work. {error}")
 

@@ -117,7 +117,7 @@ def name_images(
 def _given_ids(ids: Iterable[Any], count: int) -> list[Id]:
     names, seen = as_ids(ids), set()
     if len(names) != count:
-        raise BovwError(f"There are {count} images but {len(names)} ids. Give one id an image.")
+        raise BovwError(f"There are {count} images but {len(names)} ids. Give each image one id.")
     for name in names:
         if name in seen:
             raise BovwError(f"The id {name!r} is given twice. Give each image its own.")

@@ -164,7 +164,7 @@ class ImageIndex(BaseEstimator):
         Parameters
         ----------
         sources : path or iterable of paths
-            Folders, image files or manifests.
+            Folders, image files or label files.
         prune : bool, default=False
             Also drop a missing file whose disk or folder may only be away.
         skip_unreadable : bool, default=False

@@ -46,7 +46,9 @@ class SharedFit:
     """One candidate on one fold. It serves as the `memory` of that candidate's pipeline.
 
     `branch` holds the stages that the last candidate left on this fold, and is changed in place.
-    Rows of more than `max_bytes` wait in a temporary file.
+    Rows of more than `max_bytes` wait in a temporary file: scikit-learn tries a candidate on every
+    fold before the next, so all folds keep their rows at once, and to drop them would mean
+    encoding the images again for each candidate.
     """
 
     location = None  # as of a `joblib.Memory`: the pipeline then makes no further clones of steps
