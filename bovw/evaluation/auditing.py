@@ -74,6 +74,12 @@ class Audit:
         The strangest first. Each has a `path` and a `novelty`.
     unreadable : list of Unreadable
         Each has a `path`, a `reason`, and whether it is merely `blank`.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).integers(0, 256, (3, 40, 40), dtype=np.uint8)
+    >>> audit([*noise, noise[0]]).copies
+    [[0, 3]]
     """
 
     images: Sequence[Any]

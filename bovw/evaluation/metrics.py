@@ -65,6 +65,15 @@ class Evaluation:
         The classifier's, if it has a `target_recall` or a `max_error`.
     caveats : list of str
         What a reader must know in order to trust the scores.
+
+    Examples
+    --------
+    >>> from bovw import evaluate, make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels").fit([ramp, ramp.T], ["across", "down"])
+    >>> result = evaluate(model, [ramp, ramp.T, ramp.T], ["across", "across", "down"])
+    >>> round(result.accuracy, 2), result.balanced_accuracy
+    (0.67, 0.75)
     """
 
     images: list[Any]

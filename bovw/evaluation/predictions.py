@@ -43,6 +43,15 @@ class Prediction(NamedTuple):
         In the order of the model's `classes_`.
     error : str or None
         Why the image cannot be read. All else is then None.
+
+    Examples
+    --------
+    >>> from bovw import make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels").fit([ramp, ramp.T], ["across", "down"])
+    >>> [answer] = predict(model, [ramp + 2])
+    >>> str(answer.label), answer.status
+    ('across', 'ok')
     """
 
     label: Any = None
@@ -94,7 +103,29 @@ def predict(model: Any, images: Any, *, skip_unreadable: bool = False) -> list[P
 def predict_each(
     model: Any, images: Any, *, skip_unreadable: bool = False, caption: str | None = None
 ) -> Iterator[Prediction]:
-    """As `predict`, but yield the answers as they come. A `caption` shows a progress bar."""
+    """As `predict`, but yield the answers as they come.
+
+    Parameters
+    ----------
+    model, images, skip_unreadable
+        As in `predict`.
+    caption : str, optional
+        Show a progress bar with this caption.
+
+    Yields
+    ------
+    Prediction
+
+    Examples
+    --------
+    >>> from bovw import make_model
+    >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
+    >>> model = make_model("pixels").fit([ramp, ramp.T], ["across", "down"])
+    >>> for answer in predict_each(model, [ramp.T, ramp]):
+    ...     print(answer.label)
+    down
+    across
+    """
     batches = predict_batches(model, images := as_images(images), skip_unreadable)
     return track((one for batch in batches for one in batch.predictions), len(images), caption)
 

@@ -30,7 +30,28 @@ def split_images(
     """Set `test_size` of each class aside and deal the rest into folds, never parting a group.
 
     A class with two groups is not tested. A class with one is always trained on and never scored.
-    There are fewer than `n_folds` folds if no class could reach them all.
+
+    Parameters
+    ----------
+    labels : sequence
+    groups : array of shape (n_images,)
+        Equal for the images that belong together, as `group_copies` gives them.
+    n_folds : int, default=3
+        There are fewer if no class could reach them all.
+    test_size : float, default=0.2
+        The share of each class's groups that is set aside.
+    random_state : int, default=0
+
+    Returns
+    -------
+    Split
+        The positions of the `search` and `test` images, and the folds `cv` within `search`.
+
+    Examples
+    --------
+    >>> split = split_images(["cat"] * 10 + ["dog"] * 10, groups=np.arange(20) // 2)
+    >>> len(split.search), len(split.test), split.cv.get_n_splits()
+    (16, 4, 3)
     """
     check_count("folds", n_folds, least=2)
     if not 0 < test_size < 1:

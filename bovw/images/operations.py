@@ -16,6 +16,8 @@ from bovw.images.bands import band_by_band, is_multiband
 from bovw.images.frame import array_frame
 from bovw.images.intensity import Intensity
 
+__all__ = ["ColorJitter", "Flip", "Operation", "QuarterTurn", "RandomCrop", "Rotate", "ZoomIn"]
+
 _WIDEST = 3  # an image up to this many times as long as wide is cropped with no loss of detail
 
 # Black corners, or the blur of linear sampling, would be features of their own.
@@ -27,6 +29,16 @@ class Operation(BaseEstimator, ABC):
 
     A change that involves no chance sets `n_versions`: how many pictures repeating it should give,
     the unchanged one included. Views take those in turn, so that none is wasted on a duplicate.
+
+    Examples
+    --------
+    >>> class Invert(Operation):
+    ...     n_versions = 2
+    ...
+    ...     def __call__(self, pixels, rng):
+    ...         return 255 - pixels
+    >>> Invert().apply(np.zeros((1, 2), np.uint8), np.random.default_rng(0)).tolist()
+    [[255, 255]]
     """
 
     n_versions: ClassVar[int | None] = None

@@ -16,6 +16,8 @@ from bovw.images.geometry import SizeLimit, make_picture
 from bovw.images.operations import FixedCrop, Flip, Operation, QuarterTurn, ZoomIn, as_operations
 from bovw.images.picture import Recipe, Rendering, Request, render
 
+__all__ = ["TenCrop"]
+
 Chain = tuple[Operation, ...]
 
 _RECENT_BYTES = 2**25  # of pixels, for the views of one image that follow each other

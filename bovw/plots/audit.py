@@ -28,6 +28,15 @@ def write_audit_report(
     title : str
     force : bool
         Replace an existing file even if it is not such a report.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from bovw import audit
+    >>> with TemporaryDirectory() as folder:
+    ...     write_audit_report(page := Path(folder, "audit.html"), audit(["missing.png"]))
+    ...     "missing.png" in page.read_text(encoding="utf-8")
+    True
     """
     positions = {name_of(image, position): position for position, image in enumerate(result.images)}
     shown, names = _shown(result), _relative(list(positions))

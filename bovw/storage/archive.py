@@ -32,6 +32,12 @@ class Summary(NamedTuple):
     format_version : int
     bovw_version : str
         The release that wrote the file.
+
+    Examples
+    --------
+    >>> kind, format_version, bovw_version = Summary("model", 1, "0.1.0")
+    >>> format_version <= FORMAT_VERSION
+    True
     """
 
     kind: str

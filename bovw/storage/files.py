@@ -15,7 +15,18 @@ _PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1, 2, 2, 4)  # seconds: ten in all
 
 
 def check_writable(path: str | Path) -> None:
-    """Raise now, before any long work, if `atomic_write(path)` would fail."""
+    """Raise now, before any long work, if `atomic_write(path)` would fail.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Examples
+    --------
+    >>> check_writable(".")
+    Traceback (most recent call last):
+    bovw._errors.BovwError: .: this is a folder. Give the name of a file to write.
+    """
     target = _real(path)
     try:
         if not target.parent.is_dir():
@@ -36,7 +47,20 @@ def check_writable(path: str | Path) -> None:
 def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error.
 
-    A link is written through, and a file that is replaced passes on its permissions.
+    Parameters
+    ----------
+    path : str or Path
+        A link is written through, and a file that is replaced passes on its permissions.
+
+    Yields
+    ------
+    file : binary file
+
+    Examples
+    --------
+    >>> with tempfile.TemporaryDirectory() as folder, atomic_write(Path(folder, "a.txt")) as file:
+    ...     file.write(b"all or nothing")
+    14
     """
     check_writable(path)
     target = _real(path)
@@ -74,7 +98,24 @@ def _replace(draft: Path, target: Path) -> None:
 
 @contextmanager
 def locked(path: str | Path) -> Iterator[None]:
-    """Wait for the sole right to load, change and save `path`. Mere readers need no lock."""
+    """Wait for the sole right to load, change and save a file. Mere readers need no lock.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file, which need not exist yet. The lock is a hidden file beside it.
+
+    Yields
+    ------
+    None
+        Other threads and processes that ask for this lock wait until the block ends.
+
+    Examples
+    --------
+    >>> from bovw import Vocabulary, save
+    >>> with tempfile.TemporaryDirectory() as folder, locked(path := Path(folder, "words.bovw")):
+    ...     save(Vocabulary([[0.0, 1.0], [1.0, 0.0]]), path)
+    """
     from filelock import FileLock  # imports asyncio, which is slow
 
     check_writable(path)

@@ -18,7 +18,8 @@ from bovw.images import as_images
 from bovw.tuning.choices import built_in_choices
 from bovw.tuning.search import PipelineSearchCV
 
-_FAILED = -1e9  # a score that makes the mean of any number of folds negative
+# It makes the mean of any number of folds negative. With NaN, scikit-learn would warn again.
+_FAILED = -1e9
 
 
 class Score(NamedTuple):
@@ -47,6 +48,16 @@ class Tuning:
     groups : ndarray of shape (n_images,)
         Equal for the images that were kept together.
     n_folds : int
+
+    Examples
+    --------
+    >>> from bovw import make_model
+    >>> noise = np.random.default_rng(0).integers(0, 120, (12, 48, 48), dtype=np.uint8)
+    >>> noise[:6, :24] += 120
+    >>> noise[6:, 24:] += 120
+    >>> result = tune(noise, ["top"] * 6 + ["bottom"] * 6, [make_model("pixels")])
+    >>> result.scores[0].rank, result.model.classes_.tolist()
+    (1, ['bottom', 'top'])
     """
 
     model: Pipeline
