@@ -15,7 +15,7 @@ _LEAST_WIDTH = 64  # in fewer dimensions, unrelated rows are often close by chan
 _STRICT_MARGIN, _LOOSE_MARGIN = 0.3, 0.11
 _DAMPED_REACH = 2.0  # in steps of the undamped rows
 _SMALL_SET = 160  # among fewer rows, few directions make more chance pairs: the step doubles
-_COHESION = 0.15  # the part of the way from background to bar that a group's mean must reach
+_COHESION = 0.5  # the part of the way from background to bar that a group's mean must reach
 
 
 class Survey:
