@@ -92,46 +92,45 @@ def _accurate(random_state: Any) -> BaseEstimator:
 
 _sift = partial(DenseSIFT, **_area(288))
 _patches = partial(DensePatches, **_area(288))
-_SHARED = {"soft_neighbors": 3, "align": True, "max_descriptors": 12_000}
-_COARSE = 0.5, 0.33, 0.22
+_large_sift = partial(_sift, patch_size=16, step=4, scales=(0.5, 0.33, 0.22))
+_ALIGNED: Mapping[str, Any] = {"soft_neighbors": 3, "align": True, "max_descriptors": 12_000}
+_TURNED: Mapping[str, Any] = {"mirror": True, "rotate": True, **_ALIGNED}
 
 
 def _upright_encoders() -> dict[str, Encoder]:
     """For scenes and objects, which have an up. Only `pose` tells left from right."""
-    fisher = partial(FisherVector, mirror=True, intra=True, **_SHARED)
-    layout = partial(fisher, max_words=192, pca_dims=46, whiten=0.6, position=2.0)
-    pixels = partial(fisher, pca_dims=30, whiten=0.7)
+    fisher: Callable[..., Encoder] = partial(FisherVector, mirror=True, intra=True, **_ALIGNED)
     detail = _sift(patch_size=16, step=8, scales=(1.0, 0.7, 0.5))
-    outlines = _patches(patch_size=6, step=3, scales=(0.35, 0.2), color=0.3, brightness=0.0)
+    texture = _sift(patch_size=8, step=8)
+    surface = _patches(patch_size=6, step=5)
+    shading = _patches(patch_size=6, step=3, scales=(0.35, 0.2), color=0.3, brightness=0.0)
+    layout = {"max_words": 192, "pca_dims": 46, "whiten": 0.6, "position": 2.0}
     return {
         "detail": fisher(detail, max_words=128, pca_dims=62, whiten=0.4, position=0.4),
-        "texture": fisher(_sift(patch_size=8, step=8), max_words=128, pca_dims=32, whiten=0.3),
-        "shape": layout(_sift(patch_size=16, step=4, scales=_COARSE)),
-        "pose": layout(_sift(patch_size=16, step=4, scales=_COARSE), mirror=False),
-        "surface": pixels(_patches(patch_size=6, step=5), max_words=128, position=0.4),
-        "shading": pixels(outlines, max_words=192, position=1.5),
+        "texture": fisher(texture, max_words=128, pca_dims=32, whiten=0.3),
+        "shape": fisher(_large_sift(), **layout),
+        "pose": fisher(_large_sift(), **layout, mirror=False),
+        "surface": fisher(surface, max_words=128, pca_dims=30, whiten=0.7, position=0.4),
+        "shading": fisher(shading, max_words=192, pca_dims=30, whiten=0.7, position=1.5),
     }
 
 
 def _turned_encoders() -> dict[str, Encoder]:
     """For parts, cells and aerial views, which mean the same under every mirror and turn."""
-    turned = {"mirror": True, "rotate": True, **_SHARED}
-    fisher = partial(FisherVector, max_words=64, **turned)
-    peaks = partial(MaxPooling, max_words=32, **turned)
+    fisher: Callable[..., Encoder] = partial(FisherVector, **_TURNED)
     grain = _sift(patch_size=16, step=4, damping=4.0)
-    rings = _sift(patch_size=16, step=4, scales=_COARSE)
-    tint = _patches(patch_size=6, step=2, scales=(0.5, 0.25))
+    tint = _patches(patch_size=6, step=2, scales=(0.6, 0.3), damping=8.0)
     # Strong damping leaves only what has real contrast.
-    marks = _sift(patch_size=16, step=4, damping=40.0)
-    spots = _patches(patch_size=8, step=2, scales=(0.5, 0.25), damping=15.0)
+    marks = _sift(patch_size=16, step=4, scales=(1.0, 0.7, 0.5, 0.3), damping=25.0, root=False)
+    spots = _patches(patch_size=12, step=2, scales=(0.5, 0.25), damping=30.0)
     specks = DenseSIFT(patch_size=16, step=8, damping=40.0, **_area(1024))
     return {
-        "grain": fisher(grain, pca_dims=64, whiten=0.4),
-        "rings": fisher(rings, pca_dims=62, whiten=0.5, position=1.0),
-        "tint": fisher(tint, pca_dims=32, whiten=0.7, intra=True),
-        "marks": peaks(marks, pca_dims=64, whiten=0.4),
-        "spots": peaks(spots, pca_dims=32, whiten=0.5),
-        "specks": Outliers(specks, max_words=4, pca_dims=64, whiten=0.8, **turned),
+        "grain": fisher(grain, max_words=64, pca_dims=64, whiten=0.4),
+        "rings": fisher(_large_sift(), max_words=64, pca_dims=62, whiten=0.5, position=1.0),
+        "tint": fisher(tint, max_words=96, pca_dims=32, whiten=0.9),
+        "marks": MaxPooling(marks, max_words=96, pca_dims=32, whiten=0.6, **_TURNED),
+        "spots": MaxPooling(spots, max_words=32, pca_dims=48, whiten=0.7, **_TURNED),
+        "specks": Outliers(specks, max_words=4, pca_dims=64, whiten=0.8, **_TURNED),
     }
 
 

@@ -92,6 +92,7 @@ class EncoderUnion(StreamingEncoder):
         learned=("names_", "encoders_", "weights_", "intensity_"),
         optional=("novelty_", "revisions_"),
     )
+    weights_: np.ndarray
     __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
@@ -206,7 +207,7 @@ class EncoderUnion(StreamingEncoder):
             kept = np.flatnonzero(weights)
             self.names_ = [list(tried)[index] for index in kept]
             self.encoders_ = [tried[name] for name in self.names_]
-            self.weights_ = np.float32(weights[kept] / np.linalg.norm(weights))
+            self.weights_ = (weights[kept] / np.linalg.norm(weights)).astype(np.float32)
             if self._shrink_to_fit(images) or pilot is None:
                 return images, {}
         return images, {

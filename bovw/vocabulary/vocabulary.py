@@ -126,14 +126,11 @@ class Vocabulary:
         self._check_length(features.descriptors)
         if self.alignment:
             points, places = self._project_aligned(features, self.alignment)
-        else:
-            projection = self._projection(views)
-            points = projection(features.descriptors) if projection else features.descriptors
-            points = points.reshape(-1, self.n_dims)
-            places = features.places(views) if self.position_scale else None
-        if self.position_scale:
-            _write_offsets(places, float(self.position_scale), points)
-        return points
+            return self._with_offsets(points, places) if self.position_scale else points
+        projection = self._projection(views)
+        points = projection(features.descriptors) if projection else features.descriptors
+        points = points.reshape(-1, self.n_dims)
+        return self._with_offsets(points, features.places(views)) if self.position_scale else points
 
     def nearest(self, points: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The `count` words nearest each point, and weights that sum to 1 for each point.
@@ -169,6 +166,10 @@ class Vocabulary:
             features.places()  # raises for bare descriptors
             return self.alignment.choose(features, self.alignment.operand(features))[1]
         return features.places(views)
+
+    def _with_offsets(self, points: np.ndarray, places: np.ndarray) -> np.ndarray:
+        _write_offsets(places, float(self.position_scale), points)
+        return points
 
     def _check_length(self, descriptors: np.ndarray) -> None:
         if descriptors.shape[1] != len(self._axes):
