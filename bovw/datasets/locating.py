@@ -79,11 +79,11 @@ def _by_name(paths: Iterable[str]) -> dict[str, list[str]]:
 def _search(names: list[str], folder: Path, is_given: bool) -> list[list[str]]:
     """The images whose paths end in each name. In a given folder, a name's own ending will do."""
     index = _by_name(images_under(folder, depth=None if is_given else _SEARCH_DEPTH))
+    place = cache(lambda file: composed(os.path.dirname(os.path.abspath(file))))
 
     def ending_in(*parts: str) -> list[str]:
         ending = os.sep.join(["", *parts[:-1]])
-        alike = index.get(parts[-1], [])
-        return [f for f in alike if composed(os.path.dirname(os.path.abspath(f))).endswith(ending)]
+        return [file for file in index.get(parts[-1], []) if place(file).endswith(ending)]
 
     paths = list(map(_parts, names))
     for dropped in range(max(map(len, paths)) if is_given else 1):
