@@ -4,9 +4,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bovw.classifiers.rows import Rows, lengths, scale_rows
+from bovw.encoding.novelty import trust_in
 
 _SEARCH = 10.0  # the temperature lies within e ** this of the typical gap between scores
-_SHORTENED = 0.98
 _STRAY_BLANKS = 0.05  # the share of any class that may be blank by accident
 
 
@@ -69,15 +69,14 @@ def common_length(rows: Rows) -> float | None:
 
 
 def restore_length(rows: Rows, length: float | None) -> tuple[Rows, np.ndarray]:
-    """`rows` with the short ones at full `length`, and the share of it that each had.
-
-    An encoder shortens the row of an unfamiliar image, to say how little it should be trusted.
-    """
+    """`rows` with those of unfamiliar images at full `length` again, and the trust in each."""
     if length is None:
         return rows, np.ones(rows.shape[0])
     shares = lengths(rows) / length
-    trust = np.where((shares > 1e-15) & (shares < _SHORTENED), shares, 1.0)
-    return (scale_rows(rows, 1 / trust) if (trust < 1).any() else rows), trust
+    trust = trust_in(shares)
+    if (faded := trust < 1).any():
+        rows = scale_rows(rows, 1 / np.where(faded, shares, 1))
+    return rows, trust
 
 
 def flatten(log_probabilities: np.ndarray, trust: np.ndarray) -> np.ndarray:

@@ -47,6 +47,7 @@ def command(
         raise BovwError(f"{model_file}: this model gives no probabilities. Leave out --top.")
     work.note_missing_novelty(model, model_file)
     statuses: Counter[str | None] = Counter()
+    errors: list[str] = []
 
     def records() -> Iterator[dict[str, Any]]:
         # On a terminal, the rows themselves show the progress.
@@ -54,6 +55,8 @@ def command(
         answers = predict_each(model, paths, skip_unreadable=True, caption=bar)
         for path, answer in zip(paths, answers, strict=True):
             statuses[answer.status] += 1
+            if answer.error:
+                errors.append(answer.error)
             if answer.status == "blank":
                 warn(f"{path}: {_NO_FEATURES}.")
             yield _record(path, answer, model.classes_, top)
@@ -64,16 +67,16 @@ def command(
         else:
             columns = ["path", *(["rank"] if top > 1 else []), *_COLUMNS[format]]
             print_rows((row for record in records() for row in _rows(record)), columns, format)
-    _conclude(statuses, strict)
+    _conclude(statuses, errors, strict)
 
 
-def _conclude(statuses: Counter[str | None], strict: bool) -> None:
+def _conclude(statuses: Counter[str | None], errors: list[str], strict: bool) -> None:
     total = counted(statuses.total(), "image")
     doubts = [f"{count:,} {name}" for name, count in statuses.items() if name not in ("ok", None)]
     if doubts:
         warn(f"do not rely on every label. Of {total}: {', '.join(doubts)}.")
-    if failed := statuses[None]:
-        note(f"Error: {failed:,} of {total} could not be read.")
+    if errors:
+        note(f"Error: {len(errors):,} of {total} could not be read. The first: {errors[0]}")
         raise Exit(1)
     if strict and doubts:
         raise Exit(3)

@@ -63,8 +63,8 @@ class VLAD(Encoder):
     channels : sequence of int or None
         The channels of each image to use, counted from 0. None means all.
     fade_unfamiliar : bool
-        Shorten the row of an image that is unlike the training images, so that bovw's calibrated
-        classifiers keep its label but lose their confidence. The presets set it.
+        Give the row of an image that is unlike the training images a length just below 1, so that
+        bovw's calibrated classifiers keep its label but lose their confidence. The presets set it.
     n_jobs : int or None
         The number of threads. None means every core that no outer loop has taken.
     verbose : bool

@@ -8,14 +8,14 @@ from scipy import sparse
 from sklearn.pipeline import FeatureUnion
 from sklearn.utils.validation import check_is_fitted
 
-from bovw._errors import UnreadableImageError
+from bovw._errors import ChannelError, UnreadableImageError
 from bovw._runtime.progress import track
 from bovw._runtime.threads import runs_locally, thread_count
 from bovw._structure import augmentation, members, readers, steps
 from bovw.classifiers.base import Classifier
 from bovw.classifiers.rows import is_empty
 from bovw.encoding import StreamingEncoder
-from bovw.features import Pixels
+from bovw.features import ImageReader, Pixels
 from bovw.images import as_images, find_unreadable
 
 STATUSES = ("ok", "unsure", "unfamiliar", "blank")  # where several apply, the last one counts
@@ -82,7 +82,8 @@ def predict(model: Any, images: Any, *, skip_unreadable: bool = False) -> list[P
     images : sequence of images
         Paths, arrays or Pillow images. Pass a single frame as `[frame]`.
     skip_unreadable : bool
-        Give a bad file a prediction with an `error`, in place of raising.
+        Give a bad file, or an image with the wrong channels, a prediction with an `error`, in
+        place of raising.
 
     Returns
     -------
@@ -149,8 +150,10 @@ def _predict_readable(model: Any, images: Sequence[Any]) -> Batch:
     """Look for bad files only after one has shown itself, so that good batches are read once."""
     try:
         return _predict(model, images)
-    except UnreadableImageError:
-        if not (faults := find_unreadable(images)):
+    except (UnreadableImageError, ChannelError):
+        reader = readers(steps(model)[0])[0]
+        prepared = [*map(reader.prepare, images)] if isinstance(reader, ImageReader) else images
+        if not (faults := find_unreadable(prepared)):
             raise
     good = [image for position, image in enumerate(images) if position not in faults]
     batch = _predict(model, good) if good else Batch([], None)

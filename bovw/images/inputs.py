@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from bovw._errors import BovwError, UnreadableImageError
+from bovw._errors import BovwError, ChannelError, UnreadableImageError
 from bovw._runtime.folder import locate
 from bovw.images.formats import FilePath, open_file
 from bovw.images.picture import NamingErrors, load_picture
@@ -93,7 +93,10 @@ def checked_images(X: Any) -> Sequence[Any]:
 def find_unreadable(
     images: Sequence[Any], caption: str | None = None
 ) -> dict[int, UnreadableImageError]:
-    """The error of each unreadable image, by position. A `caption` shows a progress bar."""
+    """The error of each unreadable image, by position. A `caption` shows a progress bar.
+
+    An image that a model has prepared is also unreadable if it has the wrong channels for it.
+    """
     from bovw._runtime.threads import (
         map_images,  # loads SciPy, which reading one image does not need
     )
@@ -105,7 +108,7 @@ def find_unreadable(
 def _fault(image: Any) -> UnreadableImageError | None:
     try:
         load_picture(image, max_side=256)
-    except UnreadableImageError as error:
+    except (UnreadableImageError, ChannelError) as error:
         return UnreadableImageError(str(error))  # the traceback would keep the file's bytes alive
     return None
 

@@ -61,6 +61,27 @@ def test_junk_keeps_its_label_but_not_its_confidence_even_once_saved(preset, tra
     assert (faded.argmax(axis=1) == whole.argmax(axis=1)).all()
 
 
+@pytest.mark.parametrize("preset", ["fast", "dense"])
+def test_another_library_s_classifier_keeps_its_labels_for_unfamiliar_images(preset, train, new):
+    model = bovw.make_model(preset).set_params(encode__n_words=12, classify=SVC()).fit(*train)
+    dimmed = [bovw.read_image(path) // 6 for path in new]
+    answers = bovw.predict(model, dimmed)
+    whole = model.set_params(encode__fade_unfamiliar=False).predict(dimmed).tolist()
+    assert {one.status for one in answers} == {"unfamiliar"}
+    assert len(set(whole)) > 1
+    assert [one.label for one in answers] == whole
+
+
+def test_an_image_with_other_channels_is_skipped_like_an_unreadable_one(train, new):
+    model = make_pipeline(words(), NaiveBayes()).fit(*train)
+    images = [np.dstack([NOISE, NOISE]), new[0]]
+    wrong, right = bovw.predict(model, images, skip_unreadable=True)
+    assert "it has 6 channels, but" in wrong.error
+    assert right.label == model.predict(new[:1])[0]
+    with pytest.raises(bovw.BovwError, match="it has 6 channels, but"):
+        bovw.predict(model, images)
+
+
 def test_answers_below_the_chosen_confidence_are_unsure():
     rng, labels = np.random.default_rng(0), np.arange(1200) % 2
     rows = rng.normal(labels[:, None], size=(1200, 2))
