@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 from bovw.classifiers import Augmented
 from bovw.classifiers.base import Classifier
 from bovw.encoding import Encoder, EncoderUnion, TfIdf
-from bovw.features import ImageTransformer
+from bovw.features import ImageReader, ImageTransformer
 
 _LEFT_OUT = (None, "passthrough", "drop")
 
@@ -61,6 +61,12 @@ def readers(model: Any) -> list[Any]:
     return [model]
 
 
+def as_seen(model: Any, image: Any) -> Any:
+    """`image` in the channels and the intensity range that the model has learned, if any."""
+    first = readers(steps(model)[0])[0]
+    return first.prepare(image) if isinstance(first, ImageReader) else image
+
+
 def augmentation(model: Any) -> Augmented | None:
     """The `Augmented` that makes views of the images, if there is one."""
     first = readers(model)[0]
@@ -70,12 +76,10 @@ def augmentation(model: Any) -> Augmented | None:
 def choices(step: Any) -> dict[str, Any]:
     """What a fitted estimator chose for each parameter left at "auto", or a union for its parts."""
     if isinstance(step, EncoderUnion) and hasattr(step, "weights_"):
-        return {
-            "encoders": dict(zip(step.names_, map(float, np.square(step.weights_)), strict=True)),
-            "symmetry": _symmetry(step.encoders_),
-            "max_pixels": max(one.vocabulary_.extractor.max_pixels or 0 for one in step.encoders_)
-            or None,
-        }
+        shares = dict(zip(step.names_, map(float, np.square(step.weights_)), strict=True))
+        area = max(one.vocabulary_.extractor.max_pixels or 0 for one in step.encoders_)
+        size = {"max_pixels": area} if area else {}
+        return {"encoders": shares, "symmetry": _symmetry(step.encoders_)} | size
     own = step.get_params(deep=False).items()
     left = [key for key, value in own if isinstance(value, str) and value == "auto"]
     chosen = {key: getattr(step, f"{key}_") for key in left if hasattr(step, f"{key}_")}

@@ -112,6 +112,10 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield from ((f"chosen {key}", _text(inner)) for key, inner in value.items())
         elif name == "classes":
             yield name, f"{len(value)}: {_text(value)}"
+        elif name == "intensity_ranges":
+            yield "intensity ranges", ", ".join("{:.6g} to {:.6g}".format(*ends) for ends in value)
+        elif name == "held_out_balanced_accuracy":
+            yield "held-out balanced accuracy", f"{value:.1%}"
         else:
             yield name.replace("_", " "), _text(value)
 
@@ -119,7 +123,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _text(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {_text(inner)}" for key, inner in value.items())
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return ", ".join(map(_text, value))
     if isinstance(value, bool):
         return "yes" if value else "no"

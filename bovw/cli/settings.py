@@ -63,26 +63,27 @@ def parse_value(text: str) -> Any:
 def full_name(estimator: Any, name: str) -> str:
     """The outermost parameter whose name ends in `name`: "step" for "encode__extractor__step"."""
     wanted = name.replace(".", "__").replace("-", "_")
-    names = [key for key in estimator.get_params() if not _is_hidden(estimator, key)]
+    names = [key for key, value in estimator.get_params().items() if not _is_hidden(key, value)]
     found = [wanted] if wanted in names else [key for key in names if key.endswith(f"__{wanted}")]
     depth = min((key.count("__") for key in found), default=0)
     found = [key for key in found if key.count("__") == depth]  # a union's own, not its members'
     if len(found) == 1:
         return found[0]
     if found:
-        raise BovwError(f"{name} could mean {' or '.join(found)}. Give the full name.")
+        meant = found if len(found) <= 3 else [found[0], f"one of {len(found) - 1} others"]
+        raise BovwError(f"{name} could mean {' or '.join(meant)}. Give the full name.")
     short = sorted({key.rpartition("__")[2] for key in names})
     close = get_close_matches(wanted, names if "__" in wanted else short, n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
     raise BovwError(f"This model has no parameter {name!r}. {hint}It has: {', '.join(short)}.")
 
 
-def _is_hidden(estimator: Any, key: str) -> bool:
+def _is_hidden(key: str, value: Any) -> bool:
     """Objects, which no text can stand for, and what --jobs and --quiet decide."""
     last = key.rpartition("__")[2]
     if last in ("steps", "memory", "transform_input", "n_jobs", "verbose", "vocabulary"):
         return True
-    return last != "extractor" and hasattr(estimator.get_params()[key], "fit")
+    return last != "extractor" and hasattr(value, "fit")
 
 
 def _extractor(text: str) -> Any:

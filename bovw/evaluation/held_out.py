@@ -86,7 +86,7 @@ def held_out_answers(model: Any) -> HeldOut:
 
 def _revised(held: HeldOut, revisions: Revisions, model: Any) -> HeldOut:
     """The answers as they would be had the encoder, too, not seen their labels."""
-    n_views = getattr(augmentation(model), "n_views_", 1)
+    classifier, n_views = steps(model)[-1], getattr(augmentation(model), "n_views_", 1)
     images, first = np.unique(revisions.positions // n_views, return_index=True)
     lines = (held.scored.cumsum() - 1)[images[held.scored[images]]]
     revised = revisions.answers[first][held.scored[images]]
@@ -94,9 +94,7 @@ def _revised(held: HeldOut, revisions: Revisions, model: Any) -> HeldOut:
     former = probabilities[lines].argmax(axis=1)
     probabilities[lines, former] = held.probabilities[lines, revised]
     probabilities[lines, revised] = held.probabilities[lines, former]
-    answers[lines] = steps(model)[-1].classes_.searchsorted(
-        steps(model)[-1].decide(probabilities)[lines]
-    )
+    answers[lines] = classifier.classes_.searchsorted(classifier.decide(probabilities[lines]))
     return replace(held, probabilities=probabilities, answers=answers)
 
 
@@ -106,7 +104,7 @@ def _unscored_classes(held: HeldOut, classes: list[Any]) -> list[str]:
         return []
     cause = (
         f"{listed(missing)} {'has' if len(missing) == 1 else 'each have'} only a single object "
-        "with features, so nothing is left to learn from once it is held out"
+        "(or none that is not blank), so nothing is left to learn from once it is held out"
     )
     if len(classes) - len(missing) < 2:
         raise BovwError(f"The accuracy cannot be estimated: {cause}. Add images of other objects.")

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._errors import ChannelError, UnreadableImageError
 from bovw._runtime.progress import track
 from bovw._runtime.threads import runs_locally, thread_count
-from bovw._structure import augmentation, members, readers, steps
+from bovw._structure import as_seen, augmentation, members, readers, steps
 from bovw.classifiers.base import Classifier
 from bovw.classifiers.rows import is_empty
 from bovw.encoding import StreamingEncoder
-from bovw.features import ImageReader, Pixels
+from bovw.features import Pixels
 from bovw.images import as_images, find_unreadable
 
 STATUSES = ("ok", "unsure", "unfamiliar", "blank")  # where several apply, the last one counts
@@ -151,9 +151,7 @@ def _predict_readable(model: Any, images: Sequence[Any]) -> Batch:
     try:
         return _predict(model, images)
     except (UnreadableImageError, ChannelError):
-        reader = readers(steps(model)[0])[0]
-        prepared = [*map(reader.prepare, images)] if isinstance(reader, ImageReader) else images
-        if not (faults := find_unreadable(prepared)):
+        if not (faults := find_unreadable([as_seen(model, image) for image in images])):
             raise
     good = [image for position, image in enumerate(images) if position not in faults]
     batch = _predict(model, good) if good else Batch([], None)

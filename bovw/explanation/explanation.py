@@ -25,7 +25,8 @@ from bovw.explanation.linear_form import (
     trace,
 )
 from bovw.features import Pixels, Precomputed
-from bovw.images import as_images, load_picture
+from bovw.images import Intensity, Picture, as_images, load_picture
+from bovw.images.picture import Mapped
 
 MID_GREY = 127.5
 _CANCELLED = 0.4  # of the typical value in a row
@@ -77,6 +78,8 @@ class Explanation:
         Nearest first. Empty unless the classifier is KNN.
     notes : list of str
         What a reader needs in order to read the rest correctly.
+    intensity : Intensity
+        The channels and the range in which the model reads images, and plots show them.
     """
 
     image: Any
@@ -90,9 +93,14 @@ class Explanation:
     evidence: Evidence
     neighbors: list[Neighbor]
     notes: list[str]
+    intensity: Intensity
 
     def __repr__(self) -> str:
         return f"<Explanation of {self.label!r}: score {self.score:.3g}>"
+
+    def picture(self, image: Any, max_side: int | None = None) -> Picture:
+        """The explained `image`, or that of a neighbour, as the model sees it."""
+        return load_picture(Mapped(image, self.intensity), max_side)
 
     def top_words(self, count: int = 8) -> list[Word]:
         """The words that speak most for the class, then a quarter that speak most against it."""
@@ -170,6 +178,7 @@ def explain(
         evidence=evidence,
         neighbors=neighbors,
         notes=_notes(model, answer),
+        intensity=query.encoder.intensity_,
     )
 
 
@@ -225,9 +234,8 @@ def _check_steps(steps: list[Any]) -> None:
     first = steps[0]
     if not isinstance(first, StreamingEncoder | Pixels) or not hasattr(steps[-1], "classes_"):
         raise BovwError(
-            "A model is explained if it goes from BagOfWords, VLAD, FisherVector, EncoderUnion or "
-            f"Pixels to a classifier. This one goes from {type(first).__name__} to "
-            f"{type(steps[-1]).__name__}."
+            "A model is explained if it goes from one of bovw's encoders, or Pixels, to a "
+            f"classifier. This one goes from {type(first).__name__} to {type(steps[-1]).__name__}."
         )
     if isinstance(getattr(getattr(first, "vocabulary_", None), "extractor", None), Precomputed):
         raise BovwError("This model takes precomputed descriptors, which have no image to show.")

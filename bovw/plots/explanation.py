@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw.explanation.explanation import Explanation, Word
-from bovw.images import Picture, load_picture
+from bovw.images import Picture
 from bovw.plots.canvas import AGAINST, FOR, QUIET, SIDE, axes_or_new, cut_patch, show, show_tile
 from bovw.plots.neighbors import neighbors_height, plot_neighbors
 from bovw.plots.text import drawable, image_name, literal
@@ -109,7 +109,7 @@ def plot_evidence(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
     'Evidence: red for, blue against'
     """
     ax = axes_or_new(ax, 5, 5)
-    pixels, size = load_picture(explanation.image, SIDE)
+    pixels, size = explanation.picture(explanation.image, SIDE)
     grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     heat = evidence_map(explanation, grey.shape)
     heat = (heat / (np.quantile(abs(heat), 0.995) or abs(heat).max() or 1)).clip(-1, 1)[..., None]
@@ -172,7 +172,8 @@ def plot_word_evidence(
 
 def _draw_words(axes: list[Axes], explanation: Explanation, words: list[Word]) -> None:
     """Deal the words out to `axes`, with all their bars on one scale."""
-    picture, shares = load_picture(explanation.image, SIDE), [0, *(word.share for word in words)]
+    picture = explanation.picture(explanation.image, SIDE)
+    shares = [0, *(word.share for word in words)]
     scale, rows = _BAR / np.ptp(shares), -(-len(words) // len(axes))
     zero = _PATCHES_A_WORD - 0.3 - scale * min(shares)
     for number, ax in enumerate(axes):
@@ -193,7 +194,7 @@ def _draw_words(axes: list[Axes], explanation: Explanation, words: list[Word]) -
 
 def _plot_image(explanation: Explanation, *, ax: Axes) -> Axes:
     name = drawable(image_name(explanation.image, "Image"), 32)
-    show(ax, load_picture(explanation.image, SIDE))
+    show(ax, explanation.picture(explanation.image, SIDE))
     ax.set_title(name, fontsize=11, **literal(name))
     return ax
 

@@ -9,10 +9,11 @@ from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from bovw._checks import check_count
+from bovw._structure import as_seen
 from bovw.features import Extractor, LocalFeatures
 from bovw.images import load_picture
 from bovw.plots.canvas import SIDE, axes_or_new, show
-from bovw.plots.words import as_seen, vocabularies_of
+from bovw.plots.words import vocabularies_of
 
 
 def plot_keypoints(model: Any, image: Any, *, most: int = 150, ax: Axes | None = None) -> Axes:

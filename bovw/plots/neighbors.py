@@ -43,13 +43,14 @@ def plot_neighbors(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
             "There are no neighbours to draw. They need KNN and an image with features."
         )
     width, height = _size(explanation)
-    ax, query = axes_or_new(ax, 2 * width, 2 * height + 0.4), load_picture(explanation.image, SIDE)
+    ax = axes_or_new(ax, 2 * width, 2 * height + 0.4)
+    query = explanation.picture(explanation.image, SIDE)
     pictured = any(neighbor.image is not None for neighbor in neighbors)
     photo = _photo_height(neighbors)
     top = _HEADING + (photo + 0.05) * pictured
     for column, neighbor in enumerate(neighbors):
         _draw_heading(ax, column, neighbor, neighbor.label == explanation.label)
-        picture = None if neighbor.image is None else load_picture(neighbor.image, SIDE)
+        picture = None if neighbor.image is None else explanation.picture(neighbor.image, SIDE)
         if picture:
             show_tile(ax, picture.pixels, column, _HEADING + photo / 2, _PHOTO)
         _draw_words(ax, column, top, neighbor, query, picture)

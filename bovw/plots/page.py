@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from bovw._errors import UnreadableImageError
+from bovw._errors import BovwError
 from bovw._text import printable
 from bovw.images import load_picture
 
@@ -42,7 +42,7 @@ def thumbnail(image: Any) -> str | None:
         return None
     try:
         pixels = load_picture(image, _THUMBNAIL).pixels
-    except UnreadableImageError:  # moved since it was scored, or precomputed descriptors
+    except BovwError:  # moved since it was scored, or precomputed descriptors
         return None
     Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=82)
     return data_url("image/jpeg", file)

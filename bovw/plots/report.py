@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from sklearn.pipeline import Pipeline
 
 from bovw._runtime.threads import map_images
-from bovw._structure import choices, members, walk
+from bovw._structure import as_seen, choices, members, walk
 from bovw._text import printable
 from bovw.evaluation import Evaluation
 from bovw.evaluation.robustness import Robustness
@@ -48,7 +48,7 @@ def write_report(
     evaluation : Evaluation
         From `evaluate` or `evaluate_held_out`.
     model : a fitted model, or None
-        Its settings are listed.
+        Its settings are listed, and images are shown in its channels and intensity range.
     robustness : Robustness or None
         From `measure_robustness`.
     title : str
@@ -69,7 +69,7 @@ def write_report(
         result=evaluation,
         matrix=_matrix(evaluation),
         plots=_plots(evaluation),
-        mistakes=_mistakes(evaluation),
+        mistakes=_mistakes(evaluation, model),
         robustness=robustness,
         robustness_plot=robustness and _embedded(plot_robustness(robustness)),
         settings=[] if model is None else list(_settings(model)),
@@ -110,7 +110,7 @@ def _plots(evaluation: Evaluation) -> dict[str, str]:
     return {name: _embedded(plot(evaluation, ax=axes[name]).figure) for name, plot in plots.items()}
 
 
-def _mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
+def _mistakes(evaluation: Evaluation, model: Any) -> list[dict[str, Any]]:
     """The most confident one of each group, the most confident first."""
     wrong, sure = np.flatnonzero(~evaluation.correct), evaluation.confidences
     if sure is not None:
@@ -118,7 +118,9 @@ def _mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
     _, first, repeats = np.unique(evaluation.groups[wrong], return_index=True, return_counts=True)
     others = dict(zip(wrong[first].tolist(), (repeats - 1).tolist(), strict=True))
     shown = wrong[np.sort(first)][:_MISTAKES].tolist()
-    thumbnails = map_images(thumbnail, [evaluation.images[place] for place in shown])
+    thumbnails = map_images(
+        thumbnail, [as_seen(model, evaluation.images[place]) for place in shown]
+    )
     return [
         {
             "thumbnail": picture,

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from bovw._checks import check_count
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_images
-from bovw._structure import steps
-from bovw.features import ImageReader, Precomputed
+from bovw._structure import as_seen, steps
+from bovw.features import Precomputed
 from bovw.images import Picture, as_images, load_picture
 from bovw.vocabulary import Vocabulary, VocabularySet
 
@@ -85,12 +85,6 @@ def vocabularies_of(model: Any) -> list[Vocabulary]:
     if any(isinstance(vocabulary.extractor, Precomputed) for vocabulary in vocabularies):
         raise BovwError("These words come from precomputed descriptors, which show no patches.")
     return vocabularies
-
-
-def as_seen(model: Any, image: Any) -> Any:
-    """`image` in the channels and the intensity range that the model has learned, if any."""
-    first = steps(model)[0]
-    return first.prepare(image) if isinstance(first, ImageReader) else image
 
 
 def _nearest_patches(

@@ -151,3 +151,12 @@ def test_a_template_is_bright_where_its_class_is(between, ax):
 def test_templates_need_pixels(model):
     with pytest.raises(bovw.BovwError, match="linear model of pixels"):
         plots.plot_templates(model)
+
+
+def test_an_explanation_shows_the_band_and_the_range_that_the_model_reads():
+    frames = list(np.random.default_rng(0).integers(3000, 4000, (4, 32, 32, 6), np.uint16))
+    frames[0][..., 4] = 3000 + (frames[0][..., 4] - 3000) // 4
+    model = bovw.make_model("fast").set_params(encode__channels=[4], encode__n_words=4)
+    figure = plots.plot_explanation(bovw.explain(model.fit(frames, list("aabb")), frames[0]))
+    shown = figure.axes[0].images[0].get_array()
+    np.testing.assert_allclose(shown, (frames[0][..., 4] - 3000) * 0.255, atol=2)
