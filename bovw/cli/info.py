@@ -115,7 +115,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         elif name == "intensity_ranges":
             yield "intensity ranges", ", ".join("{:.6g} to {:.6g}".format(*ends) for ends in value)
         elif name == "held_out_balanced_accuracy":
-            yield "held-out balanced accuracy", f"{value:.1%}"
+            yield "held out", f"balanced accuracy {value:.1%}"
         else:
             yield name.replace("_", " "), _text(value)
 

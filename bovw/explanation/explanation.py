@@ -192,7 +192,7 @@ class _Query:
         self.model, self.image, self.size = model, image, load_picture(image, 64).size
         self.encoder, self.between, self.classifier = copy(steps[0]), steps[1:-1], steps[-1]
         self.encoder.fade_unfamiliar = False  # the label comes from the row at its full length
-        self.rows = trace(self.between, self.encoder.transform([image])[0])
+        self.rows = trace(self.between, np.asarray(self.encoder.transform([image]))[0])
 
     def split(self, form: LinearForm) -> tuple[Evidence, float]:
         """The patches' parts of a score on the last row, and the part that no patch has."""

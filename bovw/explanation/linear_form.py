@@ -1,5 +1,6 @@
 """A score as `coefficients @ row + bias`, carried back through the steps of a pipeline."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,7 +26,9 @@ def trace(steps: Sequence[Any], row: np.ndarray) -> list[np.ndarray]:
     """`row`, and what each of `steps` in turn makes of it."""
     rows = [row]
     for step in steps:
-        rows.append(dense(step.transform(rows[-1][None].copy()))[0])  # a step may work in place
+        # A step may work in place, and `set_output` may have made it expect named columns.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            rows.append(np.asarray(dense(step.transform(rows[-1][None].copy())))[0])
     return rows
 
 

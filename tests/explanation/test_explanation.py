@@ -210,3 +210,11 @@ def test_local_scaling_shows_the_neighbours_that_vote(few):
     assert [neighbor.position for neighbor in why.neighbors] == np.argsort(scaled).tolist()
     assert [n.distance for n in why.neighbors] == pytest.approx(np.sort(scaled), abs=1e-5)
     assert total(why) == pytest.approx(why.score, abs=1e-5)
+
+
+@pytest.mark.parametrize("classifier", ["knn", "nb"])
+def test_a_model_that_passes_tables_between_its_steps_is_explained_alike(few, classifier):
+    plain, tabled = (preset("dense", classifier) for _ in range(2))
+    expected = explain(plain.fit(*few), few[0][0])
+    found = explain(tabled.set_output(transform="pandas").fit(*few), few[0][0])
+    assert (found.label, found.score) == (expected.label, pytest.approx(expected.score, rel=1e-3))
