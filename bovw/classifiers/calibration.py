@@ -65,7 +65,7 @@ def common_length(rows: Rows) -> float | None:
     if len(found) < 2:
         return None
     median = float(np.median(found))
-    return median if np.isclose(found, median, rtol=1e-3, atol=0).mean() >= 0.9 else None
+    return median if np.isclose(found, median, rtol=1e-4, atol=0).mean() >= 0.9 else None
 
 
 def restore_length(rows: Rows, length: float | None) -> tuple[Rows, np.ndarray]:

@@ -119,6 +119,13 @@ def test_a_shortened_row_keeps_its_label_and_loses_its_confidence(model):
     np.testing.assert_allclose(model.predict_proba(X * 0.9925), full / 4 + 0.75 / 2, atol=1e-3)
 
 
+def test_coarsely_rounded_rows_are_not_taken_for_shortened_ones(model):
+    X, y = weighted([20, 20], 1, signal=1)
+    lengths = np.random.default_rng(0).uniform(0.9992, 1.0008, (len(X), 1))
+    full = clone(model).fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(model.fit(X * lengths, y).predict_proba(X * 0.9992), full, atol=0.01)
+
+
 @pytest.mark.parametrize("model", [NaiveBayes(), LinearClassifier()], ids=repr)
 def test_a_tenfold_class_does_not_swallow_the_others(model):
     model = clone(model).fit(*weighted([200, 20, 20], 1, signal=0.4))
