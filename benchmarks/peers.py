@@ -10,6 +10,7 @@ from joblib import cpu_count
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
@@ -38,14 +39,13 @@ def _keypoint_sift(path: str) -> np.ndarray:
 
 
 def tutorial(train: Paths, labels: Paths, test: Paths) -> np.ndarray:
-    """OpenCV keypoints, 400 words, TF-IDF, and cosine KNN."""
+    """OpenCV keypoints, 400 words, TF-IDF, and naive Bayes, which beats KNN on these rows."""
     described = on_all_cores(_keypoint_sift, [*train, *test])
     kmeans = MiniBatchKMeans(400, random_state=0).fit(np.vstack(described[: len(train)]))
     words = [kmeans.predict(each) if len(each) else [] for each in described]
     counts = np.array([np.bincount(np.array(each, int), minlength=400) for each in words])
     rows = TfidfTransformer().fit(counts[: len(train)]).transform(counts).toarray()
-    classifier = KNeighborsClassifier(metric="cosine")
-    return classifier.fit(rows[: len(train)], labels).predict(rows[len(train) :])
+    return MultinomialNB().fit(rows[: len(train)], labels).predict(rows[len(train) :])
 
 
 def _dense_root_sift(path: str, step: int, scales: Sequence[float]) -> list[np.ndarray]:

@@ -83,7 +83,7 @@ def _fast(random_state: Any) -> BaseEstimator:
 def _accurate(random_state: Any) -> BaseEstimator:
     return EncoderUnion(
         [*_upright_encoders().items(), *_turned_encoders().items()],
-        max_encoders=5,
+        n_encoders=5,
         max_bytes=5 * 2**29,
         fade_unfamiliar=True,
         random_state=random_state,

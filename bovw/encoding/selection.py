@@ -21,6 +21,7 @@ _STEP = 2.0
 _LARGEST_STEP = 0.7  # in the logarithm of a weight
 _GROUPS_FOR_HALF_STEP = 50
 _LEAST_SHARE = 0.5  # of an equal weight: a block with less is not worth its time
+_GROUPS_TO_RANK = 8  # per class; with fewer, a block that seems light may not be
 _FOLDS = 4
 
 
@@ -69,7 +70,7 @@ class Comparison:
         return np.unique(self.labels)[(self._targets - residuals + level).argmax(axis=1)]
 
     def choose_weights(self, most: int | None = None) -> np.ndarray:
-        """Weights that sum to 1. Given `most`, all but that many heavy blocks get 0."""
+        """Weights that sum to 1. Given `most`, only about that many blocks get any."""
         weights = np.full(len(self.kernels), 1 / len(self.kernels))
         if not self.is_possible:
             return weights
@@ -80,6 +81,7 @@ class Comparison:
             weights = weights * np.exp(change)
             weights /= weights.sum()
         if most is not None:
+            most *= 1 if n_groups >= _GROUPS_TO_RANK * self._targets.shape[1] else 2
             weights[np.argsort(-weights, kind="stable")[most:]] = 0
             weights[weights < _LEAST_SHARE / len(weights)] = 0
         return weights / weights.sum()

@@ -40,8 +40,9 @@ class EncoderUnion(StreamingEncoder):
         The `vocabulary_` of a fitted union. Only the encoders that it has words for take part.
     weigh : bool
         Learn the weights when `fit` is given labels. Otherwise they are equal.
-    max_encoders : int or None
-        Keep at most this many encoders, those with the most weight, and drop any with very little.
+    n_encoders : int or None
+        Keep this many encoders, those with the most weight, but drop any with very little. With
+        under eight objects per class the ranking is unsure, so up to twice as many are kept.
         Encoders with a larger `max_pixels` than the others are then tried only if the images are
         larger too, and mistakes remain. None keeps every encoder.
     max_bytes : int or None
@@ -65,7 +66,7 @@ class EncoderUnion(StreamingEncoder):
         The encoders that run.
     encoders_ : list of fitted encoders
         Those encoders, in the same order.
-    weights_ : array of shape (len(names_),)
+    weights_ : array of shape (n_kept,)
         The factor on each one's columns. The squares sum to 1.
     vocabulary_ : VocabularySet
     revisions_ : Revisions or None
@@ -84,7 +85,7 @@ class EncoderUnion(StreamingEncoder):
     >>> noise = np.random.default_rng(0).integers(100, size=(16, 24, 24, 1))
     >>> images = np.uint8(noise + np.array([[30, 0, 0], [0, 0, 79]])[labels, None, None])
     >>> encoders = [("shape", VLAD(DenseSIFT(), 2)), ("tint", VLAD(DensePatches(), 1))]
-    >>> EncoderUnion(encoders, max_encoders=1).fit(images, labels).names_
+    >>> EncoderUnion(encoders, n_encoders=1).fit(images, labels).names_
     ['tint']
     """
 
@@ -102,7 +103,7 @@ class EncoderUnion(StreamingEncoder):
         vocabulary: VocabularySet | None = None,
         *,
         weigh: bool = True,
-        max_encoders: int | None = None,
+        n_encoders: int | None = None,
         max_bytes: int | None = 6 * 2**30,
         channels: Any = None,
         fade_unfamiliar: bool = False,
@@ -114,7 +115,7 @@ class EncoderUnion(StreamingEncoder):
         self.n_words = n_words
         self.vocabulary = vocabulary
         self.weigh = weigh
-        self.max_encoders = max_encoders
+        self.n_encoders = n_encoders
         self.max_bytes = max_bytes
         self.channels = channels
         self.fade_unfamiliar = fade_unfamiliar
@@ -221,7 +222,7 @@ class EncoderUnion(StreamingEncoder):
         sample = pilot.take(images) if pilot else images
         tried: dict[str, Encoder] = {}
         tiers = [encoders]
-        if self.max_encoders:
+        if self.n_encoders:
             tiers, images = size_tiers(encoders), spread(sample, _IMAGES_FOR_WORDS)
         for tier in tiers:
             if tried and not is_worth_enlarging(list(tried.values()), sample, pilot):
@@ -238,7 +239,7 @@ class EncoderUnion(StreamingEncoder):
         if not pilot.comparison().is_possible:
             return np.ones(len(pilot.rows))
         shares, self.revisions_ = pilot.choose(
-            partial(Comparison.choose_weights, most=self.max_encoders)
+            partial(Comparison.choose_weights, most=self.n_encoders)
         )
         return np.sqrt(shares / pilot.variances)
 
@@ -263,7 +264,7 @@ class EncoderUnion(StreamingEncoder):
         check_count("max_bytes", self.max_bytes, optional=True)
         check_count("n_words", self.n_words, optional=True)
         check_choice("weigh", self.weigh, [False, True])
-        check_count("max_encoders", self.max_encoders, optional=True)
+        check_count("n_encoders", self.n_encoders, optional=True)
         if not self.encoders or not all(isinstance(e, Encoder) for _, e in self.encoders):
             raise BovwError("encoders must be a list of (name, encoder), such as ('a', VLAD()).")
         names = [*self.get_params(deep=False), *(name for name, _ in self.encoders)]

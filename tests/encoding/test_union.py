@@ -42,7 +42,7 @@ def test_labels_may_come_in_any_form(fitted, form):
 
 
 def test_a_dropped_encoder_leaves_no_trace():
-    encoder = union(max_encoders=1).fit(IMAGES, LABELS)
+    encoder = union(n_encoders=1).fit(IMAGES, LABELS)
     assert (encoder.names_, encoder.weights_.tolist()) == (["tint"], [1])
     rows = encoder.transform(IMAGES)
     np.testing.assert_array_equal(rows, encoder.encoders_[0].transform(IMAGES))

@@ -214,7 +214,7 @@ def test_relative_paths_leave_a_workers_own_folder_alone(client, photos):
 
 def test_commands_give_the_local_output(client, photos, capsys, monkeypatch):
     def outputs(*where):
-        small = ["--set", "n_words=16", "--set", "max_descriptors=2000"]
+        small = ["--preset", "dense", "--set", "n_words=16", "--set", "max_descriptors=2000"]
         assert run(capsys, "train", "photos", "-o", "model", *small, *where)[0] == 0
         return [
             run(capsys, "evaluate", "model", "photos", "--format", "json", *where)[:2],
