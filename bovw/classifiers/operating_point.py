@@ -141,8 +141,9 @@ def _recall_offsets(
 def _tolerance_limit(values: np.ndarray, count: float, share: float) -> float:
     """A level that `share` of new values reach, judged from `count` independent examples.
 
-    It is an order statistic (Wilks, 1941). Where even the lowest value promises too little, the
-    limit for a normal distribution can go beyond it.
+    It is an order statistic (Wilks, 1941). Where even the lowest value promises too little, it is
+    lowered to where enough examples would have put it, if the lowest quarter thins out
+    exponentially, or to the limit for a normal distribution if that is lower still.
     """
     ordered = np.sort(values)
     missed = np.arange(len(values)) / len(values)
@@ -150,7 +151,9 @@ def _tolerance_limit(values: np.ndarray, count: float, share: float) -> float:
         return float(ordered[safe - 1])
     count = max(count, 3)
     spreads = nctdtrit(count - 1, ndtri(share) * np.sqrt(count), CONFIDENCE) / np.sqrt(count - 1)
-    return float(min(ordered[0], values.mean() - spreads * values.std()))
+    tail = ordered[: max(2, len(ordered) // 4)]
+    beyond = (tail[-1] - tail.mean()) * max(0, log(_examples_needed(share) / count))
+    return float(min(ordered[0] - beyond, values.mean() - spreads * values.std()))
 
 
 def _min_confidence(held_out: HeldOut, max_error: float) -> tuple[float, list[str]]:

@@ -5,7 +5,7 @@ from scipy.stats import binom, norm
 
 from bovw import KNN, BovwError, LinearClassifier, NaiveBayes, load, save
 from bovw.classifiers import HeldOut
-from bovw.classifiers.operating_point import choose_operating_point
+from bovw.classifiers.operating_point import _tolerance_limit, choose_operating_point
 
 
 def held_out(count, seed=0, copies=1):
@@ -92,3 +92,10 @@ def test_too_few_examples_are_reported(count, target):
 def test_an_impossible_target_is_refused(target, message):
     with pytest.raises(BovwError, match=message):
         LinearClassifier(**target).fit(*counts(200, 0))
+
+
+def test_too_few_examples_with_a_long_tail_still_mostly_meet_the_target():
+    samples = -np.random.default_rng(0).gumbel(size=(1500, 35))
+    limits = np.array([_tolerance_limit(sample, 35, 0.95) for sample in samples])
+    recalls = np.exp(-np.exp(limits))
+    assert (recalls >= 0.95).mean() > 0.88  # the lowest value alone gives 1 - 0.95 ** 35 = 0.83
