@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _TAG = 0.25  # sets two layers about as far apart as two unrelated patches
 _SPECTRUM = 1.0
 
+_MID_GREY = 128
 _LEAST_CONTRAST = 1.5  # in grey levels, once noise is smoothed away
 # The most patches that one band gives, and that all give together, as multiples of the median's.
 _ONE_BAND, _ALL_BANDS = 0.5, 2
@@ -33,21 +34,22 @@ def describe_bands(
 ) -> "LocalFeatures":
     """The patches that `extract` finds in each layer, with longer descriptors.
 
-    The added values are the layer's number in binary and, for the median, how far each band
-    lies above or below it under the patch. No mirror image or turn changes them.
+    The added values are the layer's number in binary and, for the median, the spectrum under
+    the patch. No mirror image or turn changes them.
     """
     bands = np.ascontiguousarray(np.moveaxis(pixels, 2, 0))
     common = _median(bands)
     others = [common] * len(bands) if len(bands) > 2 else bands[::-1]
-    layers = map(_unexplained, bands, others)
+    slopes = list(map(_slope, bands, others))
+    layers = map(_unexplained, bands, others, slopes)
     ranked = [_by_contrast(extract(layer), layer) for layer in layers]
     share = min(_ONE_BAND, _ALL_BANDS / max(1, sum(len(part) > 0 for part, _ in ranked)))
     parts = [extract(common), *(part[: ceil(share * found)] for part, found in ranked)]
     numbers = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     tags = _TAG * (2 * (numbers[:, None] >> np.arange(len(bands).bit_length()) & 1) - 1)
-    levels = _patch_means([common, *bands], parts[0]).T / 128
+    levels = _patch_means(map(_at_mid_grey, bands, others, slopes), parts[0]).T
     spectra = np.zeros((len(numbers), len(bands)))
-    spectra[: len(levels)] = _SPECTRUM * (levels[:, 1:] - levels[:, :1])
+    spectra[: len(levels)] = _SPECTRUM * (levels / _MID_GREY - 1)
     names = "descriptors", "positions", "sizes", "angles"
     joined: Any = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     joined["descriptors"] = np.hstack([joined["descriptors"], tags, spectra], dtype=np.float32)
@@ -68,11 +70,26 @@ def _by_contrast(features: "LocalFeatures", layer: np.ndarray) -> tuple["LocalFe
     return features[order[: ceil(_ONE_BAND * len(features))]], len(features)
 
 
-def _unexplained(band: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """`band`, less its least-squares fit by the picture `others`. Its mean level stays."""
-    others = others - others.mean(dtype=np.float32)
-    slope = (others * band).sum(dtype=np.float64) / ((others * others).sum(dtype=np.float64) + 1)
-    return np.rint(band - np.float32(slope) * others).clip(0, 255).astype(np.uint8)
+def _slope(band: np.ndarray, other: np.ndarray) -> np.float32:
+    """The slope of the least-squares fit of `band` by the picture `other`."""
+    other = other - other.mean(dtype=np.float32)
+    spread = (other * other).sum(dtype=np.float64) + 1
+    return np.float32((other * band).sum(dtype=np.float64) / spread)
+
+
+def _unexplained(band: np.ndarray, other: np.ndarray, slope: np.float32) -> np.ndarray:
+    """`band`, less its fit by `other`. Its mean level stays, so that little is clipped."""
+    rest = band - slope * (other - other.mean(dtype=np.float32))
+    return np.rint(rest).clip(0, 255).astype(np.uint8)
+
+
+def _at_mid_grey(band: np.ndarray, other: np.ndarray, slope: np.float32) -> np.ndarray:
+    """The levels that `band` would have if `other` were mid-grey everywhere.
+
+    A band that is a linear function of `other`, or noise, then has one level in every image. A
+    plain difference would vary with the scene's brightness, and words would sort patches by that.
+    """
+    return band - slope * (other - np.float32(_MID_GREY))
 
 
 def _patch_means(bands: Iterable[np.ndarray], features: "LocalFeatures") -> np.ndarray:

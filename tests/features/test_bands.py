@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from bovw import SIFT, Augmented, DensePatches, DenseSIFT, audit, make_model, read_image
+from bovw.features.bands import describe_bands
 from bovw.features.symmetry import symmetries
 from bovw.images.operations import OPERATIONS
 from bovw.images.views import View
@@ -41,6 +42,31 @@ def test_a_band_that_repeats_the_others_gives_no_patches():
     grey = read_image(scenes(1, seed=0)[0][0][..., 0])
     found = DenseSIFT().describe(np.dstack([grey] * 5)).descriptors
     assert np.array_equal(found[:, :128], DenseSIFT().describe(grey).descriptors)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize("brightness", [0, 140])
+@pytest.mark.parametrize(("gain", "offset"), [(-1, 255), (0.5, 20), (0, 200)])
+def test_a_linear_band_has_one_level_in_dark_and_bright_scenes(count, brightness, gain, offset):
+    grey = np.random.default_rng(0).integers(100, size=(48, 48)) + brightness
+    image = np.dstack([grey] * (count - 1) + [gain * grey + offset]).round().astype(np.uint8)
+    found = describe_bands(DenseSIFT().extract, image)
+    levels = found.descriptors[: len(DenseSIFT().describe(image[..., 0])), -1]
+    np.testing.assert_allclose(levels, (gain * 128 + offset) / 128 - 1, atol=0.01)
+
+
+@pytest.mark.parametrize("preset", ["dense", "fast"])
+@pytest.mark.parametrize("difference", ["level", "pattern"])
+def test_one_band_is_learned_among_unrelated_textures(preset, difference):
+    rng, labels, images = np.random.default_rng(0), np.arange(26) % 2, []
+    for label in labels:
+        textures = [rng.normal(2000, 400, (n, n)) for n in rng.integers(5, 24, size=5)]
+        stripes = 100 * np.sin(np.arange(48) * (0.5 + label / 2) + 6 * rng.random())
+        telling = rng.normal(2000, 20, (48, 48))
+        telling += 150 * label if difference == "level" else stripes
+        images.append(np.dstack([*(cv2.resize(t, (48, 48)) for t in textures), telling]))
+    model = make_model(preset).fit(images[:20], labels[:20])
+    assert model.score(images[20:], labels[20:]) == 1
 
 
 def test_bands_without_keypoints():
