@@ -121,9 +121,12 @@ def _turned_encoders() -> dict[str, Encoder]:
     grain = _sift(patch_size=16, step=4, damping=4.0)
     tint = _patches(patch_size=6, step=2, scales=(0.6, 0.3), damping=8.0)
     # Strong damping leaves only what has real contrast.
-    marks = _sift(patch_size=16, step=4, scales=(1.0, 0.7, 0.5, 0.3), damping=25.0, root=False)
-    spots = _patches(patch_size=12, step=2, scales=(0.5, 0.25), damping=30.0)
-    specks = DenseSIFT(patch_size=16, step=8, damping=40.0, **_area(1024))
+    scales = 1.0, 0.7, 0.5, 0.3
+    marks = _sift(patch_size=16, step=4, scales=scales, root=False, damping=25.0, relative=True)
+    spots = _patches(
+        patch_size=12, step=2, scales=(0.5, 0.25), damping=30.0, relative=True, brightness=0.0
+    )
+    specks = DenseSIFT(patch_size=16, step=8, damping=40.0, relative=True, **_area(1024))
     return {
         "grain": fisher(grain, max_words=64, pca_dims=64, whiten=0.4),
         "rings": fisher(_large_sift(), max_words=64, pca_dims=62, whiten=0.5, position=1.0),

@@ -31,6 +31,8 @@ class DenseSIFT(GridExtractor):
     damping : float
         The contrast, in grey levels, at which a descriptor has half its full length. It keeps
         noise in flat regions from looking like texture; 0 gives every patch unit length.
+    relative : bool
+        Scale `damping` with the image's mean grey level, so that exposure changes little.
     color : float
         The weight of local colour, appended to each descriptor; 0 leaves it out.
     min_size : int or None
@@ -62,6 +64,7 @@ class DenseSIFT(GridExtractor):
         *,
         root: bool = True,
         damping: float = 2.0,
+        relative: bool = False,
         color: float = 0.0,
         min_size: int | None = None,
         max_side: int | None = 320,
@@ -72,6 +75,7 @@ class DenseSIFT(GridExtractor):
         self.scales = scales
         self.root = root
         self.damping = damping
+        self.relative = relative
         self.color = color
         self.min_size = min_size
         self.max_side = max_side
@@ -96,7 +100,7 @@ class DenseSIFT(GridExtractor):
         cell, step = int(self.patch_size) // 4, int(self.step)
         (tops, rows), (lefts, columns) = (_lattice(n, step, cell) for n in out.shape[:2])
         cells = fill_cells(*_gradients(pixels, top, left, cell // 2), _taps(cell), tops, lefts)
-        gather_patches(cells, rows, columns, float(self.damping), bool(self.root), out)
+        gather_patches(cells, rows, columns, self._damping(pixels), bool(self.root), out)
 
 
 @lru_cache(maxsize=1024)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import ClassVar
 
+import cv2
 import numpy as np
 
-from bovw._checks import check_count, check_range
+from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
 from bovw.features.base import Extractor, LocalFeatures, enlargement
 from bovw.features.rescaling import rescale
@@ -24,6 +25,7 @@ class GridExtractor(Extractor):
     step: int
     scales: Sequence[float]
     damping: float
+    relative: bool
     color: float
     min_size: int | None
 
@@ -40,6 +42,7 @@ class GridExtractor(Extractor):
         check_count("min_size", self.min_size, optional=True)
         check_range("min_size", self.min_size or 0, 0, 4096)
         check_range("damping", self.damping, 0, 1e6)
+        check_choice("relative", self.relative, [False, True])
         check_range("color", self.color, 0, 1e6)
         if np.ndim(self.scales) != 1 or not len(self.scales):
             raise BovwError(f"scales must be a list such as [1, 0.5], not {self.scales!r}.")
@@ -61,6 +64,10 @@ class GridExtractor(Extractor):
                 f"patch_size must be a multiple of {self._patch_multiple}, not {self.patch_size}."
             )
         return int(self.patch_size), int(self.step)  # NumPy's short integers would wrap around
+
+    def _damping(self, pixels: np.ndarray) -> float:
+        """A `relative` damping has its stated value at mid-grey, and stays above 0 in the dark."""
+        return float(self.damping) * ((cv2.mean(pixels)[0] + 8) / 136 if self.relative else 1)
 
     def is_blank(self, features: LocalFeatures) -> bool:
         contrast = features.descriptors[:, :-1]  # the last value may be plain brightness

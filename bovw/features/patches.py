@@ -34,6 +34,8 @@ class DensePatches(GridExtractor):
         The image is rescaled by each factor in turn.
     damping : float
         A patch is divided by √(variance + damping²), in grey levels.
+    relative : bool
+        Scale `damping` with the image's mean grey level, so that exposure changes little.
     color, brightness : float
         The weights of chroma and of the mean grey level.
     min_size : int or None
@@ -62,6 +64,7 @@ class DensePatches(GridExtractor):
         scales: Sequence[float] = (1.0, 0.5),
         *,
         damping: float = 3.0,
+        relative: bool = False,
         color: float = 1.0,
         brightness: float = 0.5,
         min_size: int | None = None,
@@ -72,6 +75,7 @@ class DensePatches(GridExtractor):
         self.step = step
         self.scales = scales
         self.damping = damping
+        self.relative = relative
         self.color = color
         self.brightness = brightness
         self.min_size = min_size
@@ -96,14 +100,14 @@ class DensePatches(GridExtractor):
         return np.concatenate([grey, ends[0] + chroma, ends[1] + chroma, ends[2] + np.arange(3)])
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-        pixels = pixels[top:, left:]
+        damping, pixels = self._damping(pixels), pixels[top:, left:]
         grey, chroma = pixels, _NO_CHROMA
         if pixels.ndim == 3:
             grey = pixels[..., 0]
             chroma = cv2.blur(pixels.astype(np.float32), (2, 2), anchor=(0, 0))
         padded = np.zeros((len(grey), grey.shape[1] + 8), np.float32)  # rows are read 8 at a time
         padded[:, :-8] = grey
-        weights = float(self.damping), float(self.color), float(self.brightness)
+        weights = damping, float(self.color), float(self.brightness)
         _gather(padded, chroma, int(self.patch_size), int(self.step), *weights, out)
 
 

@@ -6,6 +6,7 @@ from sklearn.svm import LinearSVC
 
 from bovw import BovwError
 from bovw.classifiers import LinearClassifier
+from bovw.classifiers.folds import Grouping
 from bovw.classifiers.linear import classifier, iterative
 from bovw.classifiers.linear.problem import Problem
 from bovw.classifiers.linear.ridge import solve_gram, solve_primal
@@ -102,3 +103,22 @@ def test_the_iterative_solver_reaches_the_exact_answer(monkeypatch, form, loss):
 def test_a_bad_alpha_is_refused(alpha):
     with pytest.raises(BovwError, match="alpha must be"):
         LinearClassifier(alpha).fit(*blobs(9, 3))
+
+
+def test_held_out_scores_of_many_small_classes_are_close_to_refitting():
+    rng, labels = np.random.default_rng(0), np.arange(120) % 20
+    rows = rng.normal(size=(120, 30)) @ rng.normal(size=(30, 150)) / 30**0.5
+    rows += 0.3 * rng.normal(size=(120, 150)) + 0.2 * rng.normal(size=(20, 150))[labels]
+    gram = (rows - rows.mean(axis=0)) @ (rows - rows.mean(axis=0)).T
+
+    def solve(kept):
+        each = np.arange(len(kept))
+        grouping = Grouping.of(each, labels[kept], each >= 0, each)
+        return solve_gram(gram[kept][:, kept], Problem(grouping, 20, np.ones(len(kept)), True), 20)
+
+    claimed, gaps = solve(np.arange(120)).held_scores, []
+    for row in range(20):
+        refitted = solve(kept := np.delete(np.arange(120), row))
+        true = gram[row, kept] @ refitted.coef + refitted.intercept
+        gaps.append(claimed[row, labels[row]] - true[labels[row]])
+    assert abs(np.mean(gaps)) < 0.04  # with the supports left in place, it is 0.11

@@ -188,3 +188,13 @@ def test_the_working_size_may_be_an_area():
     extractor = DenseSIFT(16, 16, [1], min_size=128, max_side=None, max_pixels=2**16)
     assert len(extractor.describe(np.zeros((256, 4096), np.uint8))) == 4 * 64
     assert len(extractor.describe(np.zeros((32, 32), np.uint8))) == 8 * 8
+
+
+@pytest.mark.parametrize("extractor", [DenseSIFT(damping=25), DensePatches(damping=25)])
+def test_a_relative_damping_is_the_plain_one_scaled_by_the_mean_level(extractor):
+    image = np.random.default_rng(0).integers(40, 81, (32, 32), dtype=np.uint8)
+    settings = extractor.get_params() | {"scales": [1]}
+    relative = type(extractor)(**settings | {"relative": True})
+    plain = type(extractor)(**settings | {"damping": 25 * (image.mean() + 8) / 136})
+    found, expected = (one.describe(image).descriptors for one in (relative, plain))
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -21,6 +21,7 @@ from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.classifiers.folds import Grouping, affordable_rows
 from bovw.classifiers.gram import scatter_matrix
 from bovw.classifiers.linear.problem import Problem, Solution, hinge_targets
+from bovw.classifiers.linear.small_classes import is_small, scores_without
 from bovw.classifiers.rows import Rows, centred_combine, combine, dense, project
 
 _FIRST_ALPHA = 0.3  # times the mean squared distance of a row from the mean row
@@ -169,6 +170,12 @@ def _rescore(
             part = replace(part, weights=part.weights * np.where(support[rows], 1, _BYSTANDER))
             solver = factor(rows, part)
             scores[rows[solver.held], task] = solver.solve(targets[rows, task]).held_scores
+            members = groups[rows[solver.held]][signs[rows[solver.held], task.start] > 0]
+            if problem.classes > 2 and is_small(members, len(rows)):
+                coupling = solver.weighted_residuals(np.eye(len(rows)))
+                column = targets[rows, task.start], signs[rows, task.start]
+                for out in groups[rows] == np.unique(members)[:, None]:
+                    scores[rows[out], task.start] = scores_without(out, coupling, *column)
 
     if problem.classes == 2:  # the two columns mirror each other
         rescore(slice(1, 2))
