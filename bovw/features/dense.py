@@ -99,7 +99,9 @@ class DenseSIFT(GridExtractor):
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
         cell, step = int(self.patch_size) // 4, int(self.step)
         (tops, rows), (lefts, columns) = (_lattice(n, step, cell) for n in out.shape[:2])
-        cells = fill_cells(*_gradients(pixels, top, left, cell // 2), _taps(cell), tops, lefts)
+        edge = cell // 2 + 1  # the taps reach half a cell beyond a patch, and gradients one more
+        framed = cv2.copyMakeBorder(pixels, edge, edge, edge, edge, cv2.BORDER_REPLICATE)
+        cells = fill_cells(framed, top, left, _taps(cell), tops, lefts)
         gather_patches(cells, rows, columns, self._damping(pixels), bool(self.root), out)
 
 
@@ -109,16 +111,6 @@ def _lattice(n_patches: int, step: int, cell: int) -> tuple[np.ndarray, np.ndarr
     every = np.arange(n_patches)[:, None] * step + np.arange(4) * cell
     starts, which = np.unique(every, return_inverse=True)
     return starts, which.reshape(n_patches, 4)
-
-
-def _gradients(grey: np.ndarray, top: int, left: int, margin: int) -> tuple[np.ndarray, ...]:
-    """Central differences, from `margin` pixels above and to the left of pixel (top, left)."""
-    edge = margin + 1
-    framed = cv2.copyMakeBorder(grey, edge, edge, edge, edge, cv2.BORDER_REPLICATE)
-    framed = framed[top:, left:]
-    gx = cv2.subtract(framed[1:-1, 2:], framed[1:-1, :-2], dtype=cv2.CV_16S)
-    gy = cv2.subtract(framed[2:, 1:-1], framed[:-2, 1:-1], dtype=cv2.CV_16S)
-    return gx, gy
 
 
 @lru_cache(maxsize=8)

@@ -29,9 +29,12 @@ _WINDOW = np.outer(_FALLOFF, _FALLOFF).astype(np.float32).ravel()
 
 @kernel
 def fill_cells(
-    gx: np.ndarray, gy: np.ndarray, taps: np.ndarray, tops: np.ndarray, lefts: np.ndarray
+    grey: np.ndarray, top: int, start: int, taps: np.ndarray, tops: np.ndarray, lefts: np.ndarray
 ) -> np.ndarray:
-    """For each (top, left), in rising order, the histogram under `taps` × `taps` from there."""
+    """For each of `tops` × `lefts`, in rising order, the histogram under `taps` × `taps`.
+
+    They are measured from the gradient whose 3 × 3 pixels of `grey` begin at (top, start).
+    """
     x0, y0 = load(_SIDES, 0, 8), load(_SIDES, 8, 8)
     x1, y1 = load(_SIDES, 16, 8), load(_SIDES, 24, 8)
     cells = np.zeros((len(tops), len(lefts), 8), np.float32)
@@ -42,8 +45,15 @@ def fill_cells(
     for y in range(tops[-1] + len(taps)):
         first += tops[first] + len(taps) == y
         last += last < len(tops) and tops[last] == y
+        above, level, below = (
+            grey[top + y, start:],
+            grey[top + y + 1, start:],
+            grey[top + y + 2, start:],
+        )
         for x in range(len(pixels)):
-            slopes[0, x], slopes[1, x] = gx[y, x], gy[y, x]
+            slopes[0, x] = np.float32(level[x + 2]) - np.float32(level[x])
+        for x in range(len(pixels)):
+            slopes[1, x] = np.float32(below[x + 1]) - np.float32(above[x + 1])
         for x in range(len(pixels)):
             across, down = slopes[0, x], slopes[1, x]
             share = minimum(x0 * across + y0 * down, x1 * across + y1 * down)

@@ -8,6 +8,7 @@ the Cauchy-Schwarz inequality no sum can then overflow int32, and a product is o
 the two lengths. Where the processor gains nothing by that, the map stays in float32.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,10 +39,8 @@ class Affine:
         padding = -self.n_out % WIDE
         columns, gains = self.operand(np.pad(weights.T, ((0, padding), (0, 0))))
         panels = columns.reshape(-1, WIDE, columns.shape[1]).transpose(0, 2, 1)
-        stored = _on_cache_line(panels.size).view(panels.dtype).reshape(panels.shape)
-        stored[:] = panels
         biases = np.pad(np.float32(bias), (0, padding), constant_values=_NEVER)
-        self._arrays = stored, gains, biases
+        self.arrays = _copy_to_cache_line(panels), gains, biases
 
     @classmethod
     def nearness(
@@ -65,20 +64,33 @@ class Affine:
         return Operand(shorts.view(np.int32), scales)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        out = np.empty((len(x), self.n_out), np.float32)
-        self.fill(self.operand(x), np.arange(len(x)), out)
-        return out
+        return self.apply(self.operand(x))
 
-    def fill(self, x: Operand, rows: np.ndarray, out: np.ndarray) -> None:
-        """Map just these `rows` of `x`, into the same rows of `out`."""
-        _apply(*x, rows, *self._arrays, out)
+    def apply(self, x: Operand) -> np.ndarray:
+        out = np.empty((len(x.values), self.n_out), np.float32)
+        _apply(*x, np.arange(len(out)), *self.arrays, out)
+        return out
 
     def top(self, x: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The columns of each row's `count` highest outputs, best first, and those outputs."""
         columns = np.empty((len(x), min(count, self.n_out)), np.int32)
         scores = np.empty(columns.shape, np.float32)
-        _top(*self.operand(x), np.arange(len(x)), *self._arrays, columns, scores)
+        _top(*self.operand(x), np.arange(len(x)), *self.arrays, columns, scores)
         return np.minimum(columns, self.n_out - 1, out=columns), scores  # in range even for NaN
+
+
+class AffineChoice:
+    """Several maps of one shape, of which each row takes one."""
+
+    def __init__(self, maps: Sequence[Affine]) -> None:
+        self.n_out = maps[0].n_out
+        panels, gains, biases = map(np.array, zip(*(one.arrays for one in maps), strict=True))
+        self.arrays = _copy_to_cache_line(panels), gains, biases
+
+    def apply(self, x: Operand, choices: np.ndarray) -> np.ndarray:
+        out = np.empty((len(choices), self.n_out), np.float32)
+        _apply_chosen(*x, choices, *self.arrays, out)
+        return out
 
 
 def local_origin(points: np.ndarray) -> np.ndarray:
@@ -86,6 +98,12 @@ def local_origin(points: np.ndarray) -> np.ndarray:
     mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
     is_far = np.square(mean).sum() > _FAR**2 * np.square(points - mean).sum() / len(points)
     return mean if is_far else np.zeros_like(mean)
+
+
+def _copy_to_cache_line(array: np.ndarray) -> np.ndarray:
+    copy = _on_cache_line(array.size).view(array.dtype).reshape(array.shape)
+    copy[:] = array
+    return copy
 
 
 @kernel
@@ -173,6 +191,25 @@ def _apply(
                 store(out, block[i] * n_out + j, load(scores, i * width + j, 8))
             for j in range(whole, n_out):
                 out[block[i], j] = scores[i * width + j]
+
+
+@kernel
+def _apply_chosen(
+    x: np.ndarray,
+    scales: np.ndarray,
+    choices: np.ndarray,
+    panels: np.ndarray,
+    gains: np.ndarray,
+    biases: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    rows = np.empty(len(x) + 1, np.int64)
+    for choice in range(len(panels)):
+        count = 0
+        for i in range(len(x)):
+            rows[count] = i
+            count += choices[i] == choice
+        _apply(x, scales, rows[:count], panels[choice], gains[choice], biases[choice], out)
 
 
 @kernel

@@ -87,8 +87,7 @@ class Alignment:
 
     def choose(self, features: LocalFeatures, operand: Operand) -> tuple[np.ndarray, np.ndarray]:
         """The view that each patch takes, and where that puts it, as (2, n) fractions."""
-        matches = np.empty((len(features), len(self.views)), np.float32)
-        self._matcher.fill(operand, np.arange(len(features)), matches)
+        matches = self._matcher.apply(operand)
         width, height = (float(side or 1) for side in features.image_size)
         positions = np.require(features.positions, np.float32, "W")
         return _best_poses(matches, positions, width, height, *self._offset_maps)

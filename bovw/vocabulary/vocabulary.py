@@ -14,7 +14,7 @@ from bovw._errors import BovwError
 from bovw._runtime.kernels import kernel
 from bovw.features import Extractor, LocalFeatures, Precomputed
 from bovw.features.symmetry import ITSELF, Symmetry
-from bovw.vocabulary.affine import Affine, local_origin
+from bovw.vocabulary.affine import Affine, AffineChoice, local_origin
 from bovw.vocabulary.alignment import Alignment
 
 _SHARPNESS = 10.0
@@ -184,10 +184,7 @@ class Vocabulary:
         """No descriptor is reordered: the patches of each pose go through reordered axes."""
         operand = alignment.operand(features)
         poses, places = alignment.choose(features, operand)
-        points = np.empty((len(features), self.n_dims), np.float32)
-        for pose, projection in enumerate(self._pose_projections):
-            projection.fill(operand, np.flatnonzero(poses == pose), points)
-        return points, places
+        return self._pose_projections.apply(operand, poses), places
 
     def _projection(self, views: tuple[Symmetry, ...]) -> Affine | None:
         """The map to the points of all the `views`, or None where that would change nothing."""
@@ -214,8 +211,9 @@ class Vocabulary:
         return np.pad(axes.astype(np.float64), ((0, 0), (0, spare)))
 
     @cached_property
-    def _pose_projections(self) -> list[Affine]:
-        return [self._affine([order]) for order in self.alignment.orders] if self.alignment else []
+    def _pose_projections(self) -> AffineChoice:
+        assert self.alignment
+        return AffineChoice([self._affine([order]) for order in self.alignment.orders])
 
     @property
     def _is_rounded(self) -> bool:
