@@ -61,6 +61,7 @@ def _dense(random_state: Any) -> BaseEstimator:
         pca_dims=32,
         whiten=0.5,
         pyramid_levels="auto",
+        align=True,
         soft_neighbors=3,
         fade_unfamiliar=True,
         random_state=random_state,

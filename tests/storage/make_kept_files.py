@@ -64,6 +64,7 @@ def objects(paths, labels, images):
         "target": small("pixels").set_params(classify__max_error=0.5),
         "accurate": small("accurate"),
         "pixels": small("pixels"),
+        "outliers": make_pipeline(bovw.Outliers(grid, 4, 6), bovw.LinearClassifier()),
         "augmented": bovw.Augmented(small("pixels", "linear"), operations, test_views=TenCrop()),
         "multinomial": make_pipeline(BagOfWords(grid, 8, 6), bovw.TfIdf(), MultinomialNB()),
         "union": make_pipeline(
