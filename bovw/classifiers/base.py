@@ -27,7 +27,7 @@ from bovw.classifiers.calibration import (
     empty_probabilities,
     fit_temperature,
     flatten,
-    restore_length,
+    trust_by_length,
 )
 from bovw.classifiers.folds import Grouping, effective_count, sample_shares
 from bovw.classifiers.held_out import HeldOut
@@ -78,7 +78,7 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """The natural logarithm of `predict_proba`, exact where that rounds to 0."""
         rows = self._query_rows(X)
-        rows, trust = restore_length(rows, getattr(self, "row_length_", None))
+        trust = trust_by_length(rows, getattr(self, "row_length_", None))
         logits = self._class_scores(rows) / self.temperature_
         if hasattr(self, "empty_proba_"):
             with np.errstate(divide="ignore"):

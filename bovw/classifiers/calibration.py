@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from bovw.classifiers.rows import Rows, lengths, scale_rows
+from bovw.classifiers.rows import Rows, lengths
 from bovw.encoding.novelty import trust_in
 
 _SEARCH = 10.0  # the temperature lies within e ** this of the typical gap between scores
@@ -68,15 +68,9 @@ def common_length(rows: Rows) -> float | None:
     return median if np.isclose(found, median, rtol=1e-4, atol=0).mean() >= 0.9 else None
 
 
-def restore_length(rows: Rows, length: float | None) -> tuple[Rows, np.ndarray]:
-    """`rows` with those of unfamiliar images at full `length` again, and the trust in each."""
-    if length is None:
-        return rows, np.ones(rows.shape[0])
-    shares = lengths(rows) / length
-    trust = trust_in(shares)
-    if (faded := trust < 1).any():
-        rows = scale_rows(rows, 1 / np.where(faded, shares, 1))
-    return rows, trust
+def trust_by_length(rows: Rows, length: float | None) -> np.ndarray:
+    """1 for each row of the full `length`, and less for the faded row of an unfamiliar image."""
+    return np.ones(rows.shape[0]) if length is None else trust_in(lengths(rows) / length)
 
 
 def flatten(log_probabilities: np.ndarray, trust: np.ndarray) -> np.ndarray:

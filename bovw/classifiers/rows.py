@@ -37,12 +37,6 @@ def lengths(rows: Rows) -> np.ndarray:
     return np.sqrt(np.ravel(squares))
 
 
-def scale_rows(rows: Rows, factors: np.ndarray) -> Rows:
-    """A copy of `rows`, each multiplied by its factor."""
-    column = factors.astype(rows.dtype)[:, None]
-    return rows.multiply(column).tocsr() if sparse.issparse(rows) else rows * column
-
-
 def check_counts(rows: Rows, user: str, advice: str) -> None:
     if rows.min() < 0:
         raise BovwError(f"Negative values in data passed to {user}, which needs counts. {advice}")
