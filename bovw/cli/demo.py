@@ -17,7 +17,7 @@ Keep = Annotated[
 _SHOWN = {
     "pixels": "raw pixels, KNN",
     "classic": "keypoint SIFT, word counts, TF-IDF, KNN",
-    "dense": "dense SIFT, spatial pyramid, TF-IDF, KNN",
+    "dense": "dense SIFT, word counts, TF-IDF, KNN",
 }
 
 
