@@ -85,7 +85,7 @@ def _accurate(random_state: Any) -> BaseEstimator:
     return EncoderUnion(
         [*_upright_encoders().items(), *_turned_encoders().items()],
         n_encoders=5,
-        max_bytes=5 * 2**29,
+        max_bytes=1_700_000_000,
         fade_unfamiliar=True,
         random_state=random_state,
     )
