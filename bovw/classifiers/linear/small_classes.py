@@ -22,5 +22,7 @@ def scores_without(
     pulls = coupling @ targets
     flattering = np.linalg.solve(coupling[out][:, out], pulls[out])
     gone = out | ((pulls - flattering @ coupling[out]) * signs < 0)
+    if len(np.unique(signs[~gone])) < 2:  # too little would be left to fit
+        gone = out
     harsh = np.linalg.solve(coupling[gone][:, gone], pulls[gone])[out[gone]]
     return targets[out] - (flattering + harsh) / 2
