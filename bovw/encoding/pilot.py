@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_consistent_length
 from bovw._groups import find_groups
 from bovw._runtime.threads import map_blocks, serial_libraries
 from bovw.datasets.labels import check_labels
+from bovw.datasets.sampling import balanced_sample
 from bovw.encoding.selection import Comparison, Revisions, unit_kernel
 
 _LEAST_IMAGES, _MOST_IMAGES = 240, 1000
@@ -49,12 +50,7 @@ class Pilot:
         y = np.asarray(check_labels(y))
         labels = np.unique(y, axis=0 if y.ndim > 1 else None, return_inverse=True)[1].ravel()
         wanted = max(_LEAST_IMAGES, _IMAGES_PER_CLASS * (labels.max() + 1), _SHARE * n_images)
-        shuffled = np.random.default_rng(0).permutation(n_images)
-        by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-        turns = np.concatenate([np.arange(count) for count in np.bincount(labels)])
-        drawn = np.sort(
-            by_class[np.argsort(turns, kind="stable")][: int(min(wanted, _MOST_IMAGES))]
-        )
+        drawn = balanced_sample(labels, int(min(wanted, _MOST_IMAGES)), np.random.default_rng(0))
         return cls(drawn, labels[drawn], None if groups is None else np.asarray(groups)[drawn])
 
     def take(self, images: Sequence[Any]) -> list[Any]:

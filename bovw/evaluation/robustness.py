@@ -12,6 +12,7 @@ from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._runtime.progress import track
 from bovw.classifiers.augmented import one_each
+from bovw.datasets.sampling import balanced_sample
 from bovw.images import as_images
 from bovw.images.distortions import DISTORTIONS
 from bovw.images.operations import Operation
@@ -126,7 +127,8 @@ def measure_robustness(
     classes, numbers = np.unique(labels, return_inverse=True)
     _check_known(classes.tolist(), model)
     seed = int(check_random_state(random_state).randint(2**31))
-    chosen = _balanced_sample(numbers, max_images, np.random.default_rng(seed))
+    count = max_images and max(max_images, len(classes))
+    chosen = balanced_sample(numbers, count, np.random.default_rng(seed))
     kinds = [DISTORTIONS[name] for name in names]
     operations = [kind.operation(kind.amounts[n - 1]) for kind in kinds for n in levels]
 
@@ -157,15 +159,6 @@ def _check_known(classes: list[Any], model: Any) -> None:
             f"The model knows none of these labels: it has {known[0]!r} and the like, but the "
             f"images have {classes[0]!r}. Pass images of the classes that it was trained on."
         )
-
-
-def _balanced_sample(numbers: np.ndarray, most: int | None, rng: np.random.Generator) -> np.ndarray:
-    """Positions, in order: one random image from each class, then a second, and so on."""
-    shuffled = rng.permutation(len(numbers))
-    by_class = shuffled[np.argsort(numbers[shuffled], kind="stable")]
-    turns = np.concatenate([np.arange(count) for count in np.bincount(numbers)])
-    count = most and max(most, numbers.max() + 1)
-    return np.sort(by_class[np.argsort(turns, kind="stable")][:count])
 
 
 def _views(
