@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from bovw._checks import one_each
 from bovw._groups import find_groups
 from bovw._saved import check_shape
 
@@ -40,18 +42,23 @@ class Novelty:
 
     @classmethod
     def learn(
-        cls, cues: np.ndarray, rows: np.ndarray, tolerances: Callable[[int], np.ndarray]
+        cls,
+        cues: np.ndarray,
+        rows: np.ndarray,
+        tolerances: Callable[[int], np.ndarray],
+        stated: ArrayLike | None = None,
     ) -> Self | None:
         """Learn from the training images' cues, or return None if under two have features.
 
-        The `rows` show which are repeat shots. `tolerances` gives, for a number of different
-        objects, the least spread to assume in each cue.
+        The `rows` show which are repeat shots, and the `stated` groups join those. `tolerances`
+        gives, for a number of different objects, the least spread to assume in each cue.
         """
         drawn = np.sort(np.random.default_rng(0).permutation(len(rows))[:_REFERENCES])
         drawn = drawn[[rows[index].any() for index in drawn]]
         if len(drawn) < 2:
             return None
-        groups = find_groups(rows if len(drawn) == len(rows) else rows[drawn])
+        stated = None if stated is None else one_each("groups", stated, len(rows))[drawn]
+        groups = find_groups(rows if len(drawn) == len(rows) else rows[drawn], stated)
         groups = groups if groups.max() >= _NEIGHBORS else np.arange(len(drawn))
         count, known = groups.max() + 1, np.ma.masked_invalid(cues[drawn])
         centre = known.mean(axis=0).filled(0)

@@ -54,6 +54,7 @@ class Pixels(ImageReader):
 
     novelty_: Novelty | None
     saved = Saved(learned=("image_shape_", "intensity_"), optional=("novelty_",))
+    __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__transform: ClassVar = {"return_novelty": UNUSED}
 
     def __init__(
@@ -71,18 +72,21 @@ class Pixels(ImageReader):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the channels and the range of the images `X`."""
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn the channels and the range of the images `X`. Labels and groups play no part."""
         self._shape()
         self._learn_intensity(checked_images(X))
         self.image_shape_, self.novelty_ = self._shape(), None
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        """As `fit` and then `transform`. It also learns what the training images look like."""
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
+        """As `fit` and then `transform`. It also learns what the training images look like.
+
+        Images that share one of the `groups` are held out together, as repeat shots are.
+        """
         images = checked_images(X)
         rows, cues = self.fit(images)._transform(images)
-        self.novelty_ = Novelty.learn(cues, rows, lambda _: TOLERANCES)
+        self.novelty_ = Novelty.learn(cues, rows, lambda _: TOLERANCES, groups)
         return rows
 
     def transform(self, X: Any, *, return_novelty: bool = False) -> Any:
