@@ -1,8 +1,11 @@
-"""Checks of estimator parameters, with messages that name the parameter."""
+"""Checks of parameters and arguments, with messages that name them."""
 
 from collections.abc import Collection
 from math import isfinite
 from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from bovw._errors import BovwError
 
@@ -23,3 +26,13 @@ def check_range(name: str, value: object, low: float, high: float = float("inf")
     if not isinstance(value, Real) or not (low <= float(value) <= high and isfinite(value)):
         span = f"of at least {low}" if high == float("inf") else f"from {low} to {high}"
         raise BovwError(f"{name} must be a number {span}, not {value!r}.")
+
+
+def one_each(name: str, values: ArrayLike, count: int) -> np.ndarray:
+    """`values` as an array, with one for each of `count` images."""
+    from sklearn.utils import column_or_1d  # reading an image does not need scikit-learn
+
+    array = column_or_1d(values)
+    if len(array) != count:
+        raise BovwError(f"{name} needs one value for each of the {count} images, not {len(array)}.")
+    return array

@@ -12,9 +12,9 @@ from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from bovw._checks import check_choice, check_count
+from bovw._checks import check_choice, check_count, one_each
 from bovw._errors import BovwError
 from bovw._saved import Saved
 from bovw.classifiers.base import Classifier, MatchingScoreMixin
@@ -230,14 +230,6 @@ def _check_estimator(estimator: Any) -> None:
             f"Put Augmented inside the {type(estimator).__name__}, not around it, so that its "
             "folds hold images and not views. Parameter names then start with estimator__."
         )
-
-
-def one_each(name: str, values: ArrayLike, count: int) -> np.ndarray:
-    """`values` as an array, with one for each of `count` images."""
-    array = column_or_1d(values)
-    if len(array) != count:
-        raise BovwError(f"{name} needs one value for each of the {count} images, not {len(array)}.")
-    return array
 
 
 def _keep_together(

@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Collection
 
+from bovw._text import listed
 from bovw.datasets.labels import composed
 from bovw.datasets.locating import locate
-from bovw.datasets.selection import Entry, Selection, folded, listed, option, split_names
+from bovw.datasets.selection import NAMES_SHOWN, Entry, Selection, folded, option, split_names
 from bovw.datasets.tables import ID, LABEL, PATH, SPLIT, Table, named
 from bovw.images.formats import format_by_suffix
 
@@ -50,7 +51,7 @@ def _given_column(table: Table, name: str | None) -> list[int]:
     for spelled in (str, folded):
         if spelled(name) in (columns := list(map(spelled, table.columns))):
             return [columns.index(spelled(name))]
-    raise table.error(f"there is no column {name!r}. It has: {listed(table.columns)}.")
+    raise table.error(f"there is no column {name!r}. It has: {table.listed_columns()}.")
 
 
 def _path_column(table: Table) -> int:
@@ -80,8 +81,8 @@ def _chosen_rows(table: Table, split: list[int], selection: Selection, may_mix: 
     if len(present) > 1 and not may_mix:
         raise table.error(
             f"the column {table.columns[split[0]]!r} divides the rows into "
-            f"{listed(sorted(present))}. Choose one, or several with commas between, by "
-            f"{option('split')}."
+            f"{listed(sorted(present), NAMES_SHOWN)}. Choose one, or several with commas between, "
+            f"by {option('split')}."
         )
     return table
 
@@ -102,7 +103,7 @@ def _labels(table: Table, columns: list[int], taken: set[int], needed: bool) -> 
     if not needed:
         return [""] * len(table.rows)
     raise table.error(
-        f"there is no column of labels among {listed(table.columns)}. Choose one with "
+        f"there is no column of labels among {table.listed_columns()}. Choose one with "
         f"{option('label_column')}, or take labels from the file names with "
         f"{option('label_pattern')}."
         + (" In a one-hot table, every cell must be 0 or 1." if flags else "")

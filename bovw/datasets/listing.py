@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bovw._errors import BovwError
+from bovw._text import listed
 from bovw.datasets.columns import read_entries, read_paths
 from bovw.datasets.dataset import Dataset
 from bovw.datasets.folders import images_under, list_folder
 from bovw.datasets.labels import are_measurements, check_labels, composed
 from bovw.datasets.layouts import label_file_advice, read_folder, split_folders
-from bovw.datasets.selection import Entry, Selection, listed, option
+from bovw.datasets.selection import Entry, Selection, option
 from bovw.datasets.tables import SUFFIXES, read_table
 from bovw.images.formats import FilePath, format_by_suffix, is_image_file
 

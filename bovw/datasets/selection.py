@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bovw._errors import BovwError
+from bovw._text import listed
 from bovw.datasets.labels import tidied
 
+NAMES_SHOWN = 30  # in a message that lists the splits or columns to choose from
 SPLIT_WORD = re.compile(r"train(?:ing)?|test(?:ing)?|e?val(?:id)?(?:u?ation)?|dev|holdout", re.I)
 PLAIN_SPLIT = re.compile(
     rf"(?:public|private)?_?({SPLIT_WORD.pattern})[ _-]?(v?\d*|set|data|images?|imgs?)", re.I
@@ -42,9 +44,8 @@ class Selection(NamedTuple):
         wanted = [name.strip() for name in str(self.split).split(",")]
         for name in wanted:
             if folded(name) not in map(folded, splits):
-                raise BovwError(
-                    f"{place}: there is no split {name!r}. It has: {listed(sorted(splits))}."
-                )
+                present = listed(sorted(splits), NAMES_SHOWN)
+                raise BovwError(f"{place}: there is no split {name!r}. It has: {present}.")
         return {name for name in splits if folded(name) in map(folded, wanted)}
 
 
@@ -71,7 +72,3 @@ def folded(name: str) -> str:
 def option(name: str) -> str:
     """An argument as both kinds of user write it, for a message."""
     return f"--{name.replace('_', '-')} ({name}= in Python)"
-
-
-def listed(names: list[str], most: int = 30) -> str:
-    return ", ".join(map(repr, names[:most])) + ", …" * bool(names[most:]) or "none"

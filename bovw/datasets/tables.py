@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bovw._errors import BovwError
+from bovw._text import listed
 from bovw.datasets.exports import read_records
+from bovw.datasets.selection import NAMES_SHOWN
 from bovw.images.formats import format_by_content, format_by_suffix
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".xml")
@@ -48,6 +50,9 @@ class Table(NamedTuple):
 
     def column(self, place: int) -> list[str]:
         return [cells[place] for cells in self.rows.values()]
+
+    def listed_columns(self) -> str:
+        return listed(self.columns, NAMES_SHOWN)
 
     def error(self, message: str, row: int | None = None) -> BovwError:
         return BovwError(f"{self.path}{f', row {row}' if row else ''}: {message}")

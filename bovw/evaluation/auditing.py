@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bovw._checks import one_each
 from bovw._errors import BovwError, UnreadableImageError
 from bovw._groups import join_groups
 from bovw._runtime.threads import map_images
-from bovw.classifiers.augmented import one_each
 from bovw.datasets.labels import check_labels
 from bovw.evaluation.outliers import outlier_scores
 from bovw.evaluation.repeats.confirming import Confirmed, confirm

@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._errors import BovwError
 from bovw._structure import augmentation, best_model, steps
+from bovw._text import listed
 from bovw.classifiers.held_out import HeldOut
 from bovw.encoding.selection import Revisions
-from bovw.evaluation.labels import listed
 from bovw.evaluation.metrics import Evaluation
 from bovw.images import as_images
 

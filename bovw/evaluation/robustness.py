@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from bovw._checks import check_choice, check_count
+from bovw._checks import check_choice, check_count, one_each
 from bovw._errors import BovwError
 from bovw._runtime.progress import track
-from bovw.classifiers.augmented import one_each
 from bovw.datasets.sampling import balanced_sample
 from bovw.images import as_images
 from bovw.images.distortions import DISTORTIONS
@@ -19,7 +18,7 @@ from bovw.images.operations import Operation
 from bovw.images.views import View, sources
 
 SEVERITIES = (1, 2, 3, 4)
-_IMAGES_A_CALL = 16  # with all their views: enough for every thread, and few rows at once
+_IMAGES_PER_CALL = 16  # with all their views: enough for every thread, and few rows at once
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ def measure_robustness(
     kinds = [DISTORTIONS[name] for name in names]
     operations = [kind.operation(kind.amounts[n - 1]) for kind in kinds for n in levels]
 
-    calls = np.split(chosen, range(_IMAGES_A_CALL, len(chosen), _IMAGES_A_CALL))
+    calls = np.split(chosen, range(_IMAGES_PER_CALL, len(chosen), _IMAGES_PER_CALL))
     hits = np.zeros((len(classes), 1 + len(operations)))
     for call in track(calls, len(calls), "Testing robustness" if verbose else None):
         predicted = np.asarray(model.predict(_views(images, call, operations, seed)))
@@ -174,10 +173,10 @@ def _views(
 def _curves(names: list[str], levels: list[int], per_class: list[list[float]]) -> dict[str, Curve]:
     scores, curves = iter(per_class), {}
     for name in names:
-        _, amounts, label = DISTORTIONS[name]
+        _, amounts, template = DISTORTIONS[name]
         own = [next(scores) for _ in levels]
         curves[name] = Curve(
-            [label.format(amounts[n - 1]) for n in levels], [*map(_mean, own)], own
+            [template.format(amounts[n - 1]) for n in levels], [*map(_mean, own)], own
         )
     return curves
 

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from bovw._checks import one_each
 from bovw._errors import BovwError
 from bovw._groups import RepeatWatch
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw._structure import steps
-from bovw.classifiers.augmented import one_each
+from bovw._text import listed
 from bovw.datasets.labels import match_labels
-from bovw.evaluation.labels import listed
 from bovw.evaluation.metrics import Evaluation
 from bovw.evaluation.predictions import Prediction, predict_batches
 from bovw.images import as_images, check_files, content_hash

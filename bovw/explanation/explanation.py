@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from bovw import _structure
 from bovw._checks import check_count
 from bovw._errors import BovwError
+from bovw._text import listed
 from bovw.classifiers import KNN
 from bovw.datasets.labels import match_labels
 from bovw.encoding import Evidence, StreamingEncoder
-from bovw.evaluation.labels import listed
 from bovw.evaluation.predictions import Prediction, predict
 from bovw.explanation.likeness import likeness, likeness_margin, training_row
 from bovw.explanation.linear_form import (

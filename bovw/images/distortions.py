@@ -118,7 +118,7 @@ def _box(pixels: np.ndarray, share: float, x: float, y: float) -> tuple[slice, s
 class Distortion(NamedTuple):
     operation: Callable[[float], Operation]  # takes an amount
     amounts: tuple[float, ...]  # at rising severity
-    label: str  # the format of an amount
+    amount_format: str
 
 
 DISTORTIONS = {

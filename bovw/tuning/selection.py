@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from bovw._errors import BovwError
 from bovw._structure import group_keywords, set_everywhere
+from bovw._text import listed
 from bovw.evaluation import Evaluation, evaluate, group_copies, split_images
 from bovw.images import as_images
 from bovw.tuning.choices import built_in_choices
@@ -149,13 +150,13 @@ def _check_inputs(images: Any, labels: list[Any], models: Sequence[Any], groups:
 
 
 def _take(values: Any, positions: np.ndarray) -> Any:
-    listed = None if values is None else list(values)
-    return listed and [listed[position] for position in positions]
+    values = None if values is None else list(values)
+    return values and [values[position] for position in positions]
 
 
 def _warn_of_untested(labels: list[Any], test: np.ndarray) -> None:
     if untested := sorted(set(labels) - set(_take(labels, test))):
-        names = ", ".join(map(repr, untested[:5])) + (", …" if untested[5:] else "")
+        names = listed(untested)
         message = (
             f"too few different objects to test {names}. The model still learns these classes."
         )
