@@ -18,6 +18,8 @@ def apply_settings(estimator: Any, settings: Iterable[str] | None) -> None:
         name, text = split_setting(setting)
         name = full_name(estimator, name)
         value = _extractor(text) if name.endswith("extractor") else parse_value(text)
+        if name.endswith("scales") and isinstance(value, int | float):
+            value = (value,)  # a list of one needs no comma
         estimator.set_params(**{name: value})
 
 

@@ -41,6 +41,7 @@ def test_csv_holds_no_formula(capsys):
         ("n_words=800", "encode__n_words", 800),
         ("encode__pca_dims=none", "encode__pca_dims", None),
         ("extractor.scales=1,0.5", "encode__extractor__scales", (1, 0.5)),
+        ("scales=0.5", "encode__extractor__scales", (0.5,)),
         ("calibrate = False", "classify__calibrate", False),
         ("metric=l1", "classify__metric", "l1"),
         ("extractor=SIFT", "encode__extractor__max_features", 2000),
