@@ -21,15 +21,20 @@ from bovw.classifiers.base import Classifier, MatchingScoreMixin
 from bovw.classifiers.held_out import HeldOut
 from bovw.datasets.labels import check_labels
 from bovw.images import checked_images
-from bovw.images.operations import as_operations
+from bovw.images.operation_parsing import as_operations
 from bovw.images.views import Chain, View, fixed_views, training_views, voting_chains
 
-_VIEWS_A_CALL = 2048  # bounds the rows that exist at once in prediction
+_VIEWS_PER_CALL = 2048  # bounds the rows that exist at once in prediction
 _TIE_BREAK = 1e-7  # the first view's extra weight, so that no tie goes by the alphabet
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+def _has_only_scores(self: "Augmented") -> bool:
+    """Beside probabilities, voted scores could name another winner."""
+    return _inner_has("decision_function")(self) and not _inner_has("predict_proba")(self)
 
 
 class Augmented(MatchingScoreMixin, MetaEstimatorMixin, BaseEstimator):
@@ -143,8 +148,7 @@ class Augmented(MatchingScoreMixin, MetaEstimatorMixin, BaseEstimator):
         """The natural logarithm of `predict_proba`, exact where that rounds to 0."""
         return self._in_batches(X, lambda views: self._voted_log_proba(self.estimator_, views))
 
-    # Beside probabilities, voted scores could name another winner.
-    @available_if(lambda s: _inner_has("decision_function")(s) > _inner_has("predict_proba")(s))
+    @available_if(_has_only_scores)
     def decision_function(self, X: Any) -> np.ndarray:
         """Voted scores, for an estimator that gives no probabilities."""
         return self._in_batches(X, lambda views: self._voted_scores(self.estimator_, views))
@@ -197,7 +201,7 @@ class Augmented(MatchingScoreMixin, MetaEstimatorMixin, BaseEstimator):
     def _in_batches(self, X: Any, answer: Callable[[list[View]], np.ndarray]) -> np.ndarray:
         check_is_fitted(self)
         images, chains = checked_images(X), self.voting_views()
-        step = max(1, _VIEWS_A_CALL // len(chains))
+        step = max(1, _VIEWS_PER_CALL // len(chains))
         batches = (images[start : start + step] for start in range(0, len(images), step))
         return np.concatenate([answer(fixed_views(batch, chains)) for batch in batches])
 

@@ -8,7 +8,7 @@ import numpy as np
 from bovw.images.frame import Frame
 from bovw.images.ranges import to_levels
 
-_PIXELS_SEEN = 2**14
+_PIXELS_SAMPLED = 2**14
 _OPAQUE_VALUES = (255, 1023, 4095, 16383, 65535)
 
 
@@ -19,14 +19,14 @@ def has_transparency(frame: Frame) -> bool:
     """
     if frame.alpha != "maybe":
         return frame.alpha == "yes"
-    seen = frame.samples[frame.grid(_PIXELS_SEEN)]
-    colour, last, opaque = seen[..., :-1], seen[..., -1], _opaque_value(frame)
+    sample = frame.samples[frame.grid(_PIXELS_SAMPLED)]
+    colour, last, opaque = sample[..., :-1], sample[..., -1], _opaque_value(frame)
     if not 0 <= last.min() <= last.max() <= opaque:
         return False
-    is_even_veil = last.min() == last.max() and opaque <= 255
+    is_uniform = last.min() == last.max() and opaque <= 255
     is_drawing = (colour == colour[0, 0]).all() and last.min() == 0 and last.max() == opaque
     n_opaque, n_between = (last == opaque).sum(), ((last > 0) & (last < opaque)).sum()
-    return bool(is_even_veil or is_drawing or 2 * n_opaque >= n_between)
+    return bool(is_uniform or is_drawing or 2 * n_opaque >= n_between)
 
 
 def opacity(frame: Frame) -> np.ndarray | None:
@@ -36,7 +36,7 @@ def opacity(frame: Frame) -> np.ndarray | None:
         return None
     levels = np.empty(last.shape, np.uint8)
     to_levels(last, 0, opaque, levels)
-    if _looks_measured(levels[frame.grid(_PIXELS_SEEN)]):
+    if _looks_measured(levels[frame.grid(_PIXELS_SAMPLED)]):
         every = ",".join(map(str, range(frame.n_channels)))
         warnings.warn(
             "An image's last channel is marked as transparency and was laid on white, but it "
@@ -64,7 +64,7 @@ def _opaque_value(frame: Frame) -> float:
 
 
 def on_white(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """uint8 `colour` of shape (h, w, c), seen through uint8 `alpha` of shape (h, w)."""
+    """uint8 `colour` of shape (h, w, c), sample through uint8 `alpha` of shape (h, w)."""
     # As rows of one channel: OpenCV would take a very small array for a scalar.
     cover = np.repeat(alpha, colour.shape[2]).reshape(1, -1)
     ink = cv2.multiply((~colour).reshape(1, -1), cover, scale=1 / 255)

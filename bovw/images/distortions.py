@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bovw.images.operations import WARPING, FixedCrop, Operation, Rotate, either_way, resize
+from bovw.images.operations import WARPING, FixedCrop, Operation, Rotate, random_sign, resize
 
 _CAMERA_DISTANCE = 2.0  # in longer sides of the picture
 _WARP_KNOTS = 5
@@ -28,7 +28,7 @@ class Tilt(_ByAmount):
 
     def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         height, width = pixels.shape[:2]
-        angle, axis = np.radians(either_way(rng) * self.amount), rng.integers(2)
+        angle, axis = np.radians(random_sign(rng) * self.amount), rng.integers(2)
         view, centre = np.eye(3), np.eye(3)
         view[axis, axis] = np.cos(angle)
         view[2, axis] = np.sin(angle) / (_CAMERA_DISTANCE * max(width, height))
@@ -44,7 +44,7 @@ class Zoom(_ByAmount):
         return max_side and ceil(max_side * self.amount)
 
     def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        if either_way(rng) > 0:
+        if random_sign(rng) > 0:
             return FixedCrop(self.amount, None, 0.5, 0.5)(pixels, rng)
         height, width = pixels.shape[:2]
         columns, rows = ceil(width / self.amount), ceil(height / self.amount)
@@ -58,7 +58,7 @@ class SideLight(_ByAmount):
 
     def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         height, width = pixels.shape[:2]
-        gain, direction = float(self.amount) ** either_way(rng), rng.uniform(0, 2 * np.pi)
+        gain, direction = float(self.amount) ** random_sign(rng), rng.uniform(0, 2 * np.pi)
         x, y = np.cos(direction), np.sin(direction)
         across = np.linspace(0, x, width, dtype=np.float32) - np.float32(min(x, 0))
         down = np.linspace(0, y, height, dtype=np.float32) - np.float32(min(y, 0))

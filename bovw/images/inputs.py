@@ -11,6 +11,7 @@ from PIL import Image
 
 from bovw._errors import BovwError, ChannelError, UnreadableImageError
 from bovw._runtime.folder import locate
+from bovw._text import listed
 from bovw.images.formats import FilePath, open_file
 from bovw.images.picture import NamingErrors, load_picture
 
@@ -73,16 +74,13 @@ def check_files(images: Sequence[Any]) -> None:
     except UnreadableImageError as error:
         message = str(error)
     if others:
-        named = ", ".join(others[:_MISSING_NAMED]) + (", …" if others[_MISSING_NAMED:] else ".")
-        message += f" Also missing ({len(others)}): {named}"
+        message += f" Also missing: {len(others)} more ({listed(others, _MISSING_NAMED, str)})."
     raise UnreadableImageError(message)
 
 
 def checked_images(X: Any) -> Sequence[Any]:
     """`as_images`, with missing files found before the long work starts."""
-    from bovw._runtime.threads import (
-        runs_locally,  # loads SciPy, which reading one image does not need
-    )
+    from bovw._runtime.threads import runs_locally  # loads SciPy, which reading does not need
 
     images = as_images(X)
     if runs_locally():  # remote workers may see files that this machine does not
@@ -97,9 +95,7 @@ def find_unreadable(
 
     An image that a model has prepared is also unreadable if it has the wrong channels for it.
     """
-    from bovw._runtime.threads import (
-        map_images,  # loads SciPy, which reading one image does not need
-    )
+    from bovw._runtime.threads import map_images  # loads SciPy, which reading does not need
 
     faults = enumerate(map_images(_fault, images, caption=caption))
     return {position: fault for position, fault in faults if fault is not None}

@@ -9,11 +9,11 @@ from bovw._errors import BovwError, ChannelError, UnreadableImageError
 from bovw.images.alpha import has_transparency, on_white, opacity
 from bovw.images.frame import Frame
 from bovw.images.gaps import fill_gaps
-from bovw.images.ranges import Range, format_1_range, own_range, to_levels, without_strays
+from bovw.images.ranges import Range, format_1_range, own_range, to_levels, without_outliers
 
 GREY_OR_RGB = (1, 3)
 
-_PIXELS_SEEN = 2**16
+_PIXELS_SAMPLED = 2**16
 _PIXELS_CHECKED = 2**12
 _MARGIN = 0.1  # of the range: new frames may well pass the training frames by a little
 _CLIPPED_SHARE = 0.05  # of a channel's pixels
@@ -64,7 +64,7 @@ class Intensity:
 
     def levels(self, frame: Frame) -> np.ndarray:
         """uint8 pixels, (h, w) or (h, w, c). Those that are such already are not copied."""
-        if self._passes(frame):
+        if self._is_plain(frame):
             return frame.samples[..., 0] if frame.n_channels == 1 else frame.samples
         bands, has_alpha = self.select(frame)
         alpha = opacity(frame) if has_alpha else None
@@ -88,12 +88,7 @@ class Intensity:
         count -= has_alpha or (self.format_1 and count == 4)  # format 1 dropped a fourth band
         is_picture = frame.is_8_bit and {count, *self.n_channels} <= {*GREY_OR_RGB}
         if self.n_channels and count not in self.n_channels and not is_picture:
-            raise ChannelError(
-                f"it has {_spelled(count)}, but the model's training images have "
-                f"{_spelled(*self.n_channels)}. Give it images with the same channels."
-                + " If the last is transparency, pass a Pillow image."
-                * (frame.alpha == "maybe")
-            )
+            raise self._mismatch(count, may_have_alpha=frame.alpha == "maybe")
         if self.channels is None:
             return list(range(count)), has_alpha
         if count == 1 and 3 in self.n_channels:  # grey among colour photos
@@ -119,12 +114,21 @@ class Intensity:
                 widths.append(np.ptp(shares))
         return bool(0 < max(widths, default=0) < 1 / 255)
 
-    def _passes(self, frame: Frame) -> bool:
+    def _mismatch(self, count: int, may_have_alpha: bool) -> ChannelError:
+        advice = " If the last is transparency, pass a Pillow image." if may_have_alpha else ""
+        return ChannelError(
+            f"it has {_spelled(count)}, but the model's training images have "
+            f"{_spelled(*self.n_channels)}. Give it images with the same channels.{advice}"
+        )
+
+    def _is_plain(self, frame: Frame) -> bool:
         """Whether this is an ordinary picture, whose samples are its levels."""
         return (
             frame.is_8_bit
             and frame.alpha == "no"
-            and frame.no_data is frame.mask is self.channels is None
+            and frame.no_data is None
+            and frame.mask is None
+            and self.channels is None
             and (not self.n_channels or frame.n_channels in self.n_channels)
         )
 
@@ -141,16 +145,15 @@ class Intensity:
         if frame.white is not None:
             return [(0, frame.white)] * len(bands)
         rule = format_1_range if self.format_1 else own_range
-        measure = partial(measured, frame, alpha=alpha, n_pixels=_PIXELS_SEEN // len(bands))
+        measure = partial(measured, frame, alpha=alpha, n_pixels=_PIXELS_SAMPLED // len(bands))
         # One range for all channels keeps the colours, and the ratios between bands.
-        values = without_strays(np.concatenate([measure(band) for band in bands]))
-        return [rule(values, frame.samples.dtype.kind == "f") if len(values) else (0, 1)] * len(
-            bands
-        )
+        values = without_outliers(np.concatenate([measure(band) for band in bands]))
+        shared = rule(values, frame.samples.dtype.kind == "f") if len(values) else (0, 1)
+        return [shared] * len(bands)
 
 
 def measured(
-    frame: Frame, band: int, alpha: np.ndarray | None = None, n_pixels: int = _PIXELS_SEEN
+    frame: Frame, band: int, alpha: np.ndarray | None = None, n_pixels: int = _PIXELS_SAMPLED
 ) -> np.ndarray:
     """A sample of one channel's visible values, as shares of white if the file states that."""
     grid = frame.grid(n_pixels)

@@ -15,9 +15,9 @@ from bovw.images.decoding import open_image
 from bovw.images.frame import MAX_CHANNELS, Frame
 from bovw.images.intensity import GREY_OR_RGB, Intensity, measured
 from bovw.images.picture import Mapped, NamingErrors, is_image, original
-from bovw.images.ranges import Range, copied_range, customary_range, extent, without_strays
+from bovw.images.ranges import Range, copied_range, customary_range, extent, without_outliers
 
-_IMAGES_SEEN = 64
+_IMAGES_SAMPLED = 64
 _MINORITY = 0.25  # a kind of image that is rarer than this in the sample does not set the rule
 
 
@@ -59,7 +59,7 @@ def learn_intensity(
     if isinstance(images[0], Mapped):  # by an outer estimator, whose mapping holds
         return images[0].intensity
     picked = _checked(channels)
-    drawn = np.random.default_rng(0).permutation(len(images))[:_IMAGES_SEEN]
+    drawn = np.random.default_rng(0).permutation(len(images))[:_IMAGES_SAMPLED]
     sample = [original(images[i]) for i in sorted(drawn) if is_image(images[i])]
     if not sample:
         return Intensity(picked)
@@ -95,7 +95,7 @@ def _survey_frame(picked: tuple[int, ...] | None, frame: Frame) -> _Survey:
     if frame.is_8_bit:
         return _Survey(n_stored, n_data)
     alpha = opacity(frame) if has_alpha else None
-    bands = [without_strays(measured(frame, band, alpha)) for band in range(n_stored)]
+    bands = [without_outliers(measured(frame, band, alpha)) for band in range(n_stored)]
     is_float = frame.samples.dtype.kind == "f" or frame.white is not None
     copied = {copied_range(band, is_float) for band in bands[:n_data] if band.any()}
     extents = tuple(extent(band) if len(band) else None for band in bands)
@@ -130,7 +130,7 @@ def _with_ranges(intensity: Intensity, deep: list[_Survey], has_8_bit: bool) -> 
 
 
 def _joint_range(extents: list[Range]) -> Range:
-    """The range that holds the extents of all frames but the stray ones."""
-    ends = without_strays(np.array(extents or [(0.0, 0.0)]), tail=0.05)
+    """The range that holds the extents of all frames, apart from outliers."""
+    ends = without_outliers(np.array(extents or [(0.0, 0.0)]), tail=0.05)
     low, high = float(ends[0]), float(ends[-1])
     return (low, high) if high > low else (low, low + max(1, abs(low)))

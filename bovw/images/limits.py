@@ -27,7 +27,7 @@ class _Locks:
 
     def renew(self) -> None:
         self.pillow_image = threading.Lock()
-        self.turns = {n: ThreadPoolExecutor(n) for n in (1, 2, 4, 8)}
+        self.pools = {n: ThreadPoolExecutor(n) for n in (1, 2, 4, 8)}  # by their number of threads
 
 
 locks = _Locks()
@@ -50,7 +50,7 @@ def check_size(width: int, height: int, channels: int = 1) -> None:
         )
 
 
-def in_turn(n_bytes: int, decode: Callable[[], T]) -> T:
+def within_memory_budget(n_bytes: int, decode: Callable[[], T]) -> T:
     """Run `decode` on fewer threads the larger the image, so that memory does not grow with cores.
 
     A semaphore would not do, since the C library keeps freed memory for each thread that used it.
@@ -61,5 +61,6 @@ def in_turn(n_bytes: int, decode: Callable[[], T]) -> T:
     # Ctrl-C would close the main thread's file under the decoder. Pools end with that thread.
     if threading.current_thread() is main or not main.is_alive():
         return decode()
-    fitting = max(1, _SHARED_BYTES // n_bytes)
-    return locks.turns[max(n for n in locks.turns if n <= fitting)].submit(decode).result()
+    affordable = max(1, _SHARED_BYTES // n_bytes)
+    threads = max(n for n in locks.pools if n <= affordable)
+    return locks.pools[threads].submit(decode).result()

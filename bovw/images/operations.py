@@ -1,8 +1,6 @@
 """Changes to a picture that keep its label."""
 
-import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
 from math import ceil
 from typing import Any, ClassVar
 
@@ -11,10 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from bovw._checks import check_choice, check_count, check_range
-from bovw._errors import BovwError, UnreadableImageError
-from bovw.images.bands import band_by_band, is_multiband
-from bovw.images.frame import array_frame
-from bovw.images.intensity import Intensity
+from bovw._errors import BovwError
+from bovw.images.bands import band_by_band
 
 __all__ = ["ColorJitter", "Flip", "Operation", "QuarterTurn", "RandomCrop", "Rotate", "ZoomIn"]
 
@@ -128,7 +124,7 @@ class Rotate(Operation):
 
     def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         height, width = pixels.shape[:2]
-        angle = either_way(rng) * rng.uniform(*self.degrees)
+        angle = random_sign(rng) * rng.uniform(*self.degrees)
         matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, 1)
         return cv2.warpAffine(pixels, matrix, (width, height), **WARPING)
 
@@ -259,73 +255,6 @@ class ColorJitter(Operation):
         return cv2.convertScaleAbs(cv2.cvtColor(cv2.merge(changed), cv2.COLOR_HLS2RGB), alpha=255)
 
 
-class _Custom(Operation):
-    """A user's function, which may work in place and return any array that is an image."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-
-    def __call__(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        extra = {"rng": rng} if "rng" in _parameters(self.function) else {}
-        result = self.function(pixels.copy(), **extra)
-        try:
-            return np.ascontiguousarray(_as_levels(result, pixels))
-        except UnreadableImageError as error:
-            raise BovwError(f"The operation {self.function!r} returned no image: {error}") from None
-
-    def apply(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self(pixels, rng)  # the function sees all bands at once
-
-
-def _as_levels(result: Any, pixels: np.ndarray) -> np.ndarray:
-    """What a function made of `pixels`, as uint8. A picture that it dimmed must stay dim."""
-    frame = array_frame(result)
-    if is_multiband(pixels):
-        frame.alpha = "no"
-    if frame.samples.dtype.kind == "f" and (highest := frame.samples.max()) < 2 * 255:
-        frame.white = 1 if highest <= 1.5 else 255
-    return Intensity().levels(frame)
-
-
-OPERATIONS: dict[str, Operation] = {
-    "flip": Flip(),
-    "vflip": Flip(vertical=True),
-    "turn": QuarterTurn(),
-    "zoom": ZoomIn(),
-    "rotate": Rotate(),
-    "crop": RandomCrop(),
-    "jitter": ColorJitter(),
-}
-
-
-def as_operations(operations: Any) -> list[Operation]:
-    """Checked operations from names, `Operation`s and functions, or from text such as "a,b"."""
-    if isinstance(operations, str):
-        operations = [name.strip() for name in operations.split(",")]
-    elif not isinstance(operations, Iterable):
-        operations = [] if operations is None else [operations]
-    return [_as_operation(item) for item in operations]
-
-
-def _as_operation(item: Any) -> Operation:
-    if isinstance(item, type):
-        raise BovwError(f"An operation must be an instance: write {item.__name__}().")
-    if isinstance(item, Operation):
-        item.check_parameters()
-        return item
-    if not callable(item):
-        check_choice("An operation that is no function", item, OPERATIONS)
-        return OPERATIONS[item]
-    return _Custom(item)
-
-
-def _parameters(function: Callable[..., Any]) -> Iterable[str]:
-    try:
-        return inspect.signature(function).parameters
-    except ValueError:  # compiled functions, such as OpenCV's, have no signature
-        return ()
-
-
 def _check_span(name: str, span: Any, low: float, high: float) -> None:
     if np.shape(span) != (2,):
         raise BovwError(f"{name} must be a pair (low, high), not {span!r}.")
@@ -333,7 +262,7 @@ def _check_span(name: str, span: Any, low: float, high: float) -> None:
     check_range(name, span[1], span[0], high)
 
 
-def either_way(rng: np.random.Generator) -> int:
+def random_sign(rng: np.random.Generator) -> int:
     return 1 if rng.random() < 0.5 else -1
 
 

@@ -83,7 +83,7 @@ class Displayed(Recipe):
 def read_image(image: Any) -> np.ndarray:
     """Read an image as upright 8-bit pixels.
 
-    Deeper values are spread over the 256 levels by a rule that ignores stray pixels. Gaps are
+    Deeper values are spread over the 256 levels by a rule that ignores outlying pixels. Gaps are
     filled smoothly, and transparency is laid on white.
 
     Parameters
@@ -140,10 +140,10 @@ def render(image: Any, request: Request) -> Rendering:
     if not isinstance(image, str) and isinstance(image, Recipe):
         return image.render(request)
     with NamingErrors(image), open_image(image, request.limit) as opened:
-        return opened.use(partial(_develop, request))
+        return opened.use(partial(_render_frame, request))
 
 
-def _develop(request: Request, frame: Frame) -> Rendering:
+def _render_frame(request: Request, frame: Frame) -> Rendering:
     levels = request.intensity.levels(frame)
     pixels, size = make_picture(levels, request.limit, frame.orientation, frame.size)
     pixels = pixels if pixels.flags.writeable else pixels.copy()
@@ -179,10 +179,10 @@ class NamingErrors:
         # machine, for which the file must not be skipped as unreadable.
         if isinstance(error, Exception) and not isinstance(error, MemoryError):
             named = ChannelError if isinstance(error, ChannelError) else UnreadableImageError
-            raise named(f"{name_of(self.image)}: {explain(error)}") from error
+            raise named(f"{name_of(self.image)}: {_reason(error)}") from error
 
 
-def explain(error: Exception) -> str:
+def _reason(error: Exception) -> str:
     """What is wrong with an image and what to do, to follow its name."""
     if isinstance(error, BovwError):
         return str(error)

@@ -4,7 +4,7 @@ import numpy as np
 
 Range = tuple[float, float]
 
-_FENCE = 2  # a value is stray if it lies this many widths of the bulk outside the bulk
+_FENCE = 2  # an outlier lies beyond the central values by this many times their range
 _OVERSHOOT = 0.1  # resampling and sharpening push values this far past black and white
 _STRIP = 2**20  # samples converted at once, so that a large image is never copied as floats
 
@@ -15,8 +15,8 @@ def bit_range(bits: int) -> Range:
     return (step - 1) / 2, (step - 1) / 2 + 255 * step
 
 
-def without_strays(values: np.ndarray, tail: float = 0.005) -> np.ndarray:
-    """`values` in order, less those far outside their bulk, which is all but a `tail` each end."""
+def without_outliers(values: np.ndarray, tail: float = 0.005) -> np.ndarray:
+    """`values`, sorted, without those far beyond the quantiles `tail` and 1 − `tail`."""
     ordered = np.sort(values.astype(np.result_type(values, np.float32)), axis=None)
     if len(ordered) < 8:
         return ordered

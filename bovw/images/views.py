@@ -13,7 +13,8 @@ from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw.images.cache import ImageCache
 from bovw.images.geometry import SizeLimit, make_picture
-from bovw.images.operations import FixedCrop, Flip, Operation, QuarterTurn, ZoomIn, as_operations
+from bovw.images.operation_parsing import as_operations
+from bovw.images.operations import FixedCrop, Flip, Operation, QuarterTurn, ZoomIn
 from bovw.images.picture import Recipe, Rendering, Request, render
 
 __all__ = ["TenCrop"]
@@ -138,10 +139,11 @@ def training_views(
     views = []
     for index, source in enumerate(sources(images)):
         order = np.random.default_rng([seed, index]).permutation(len(others))
-        turns = [*(others[n] for n in order), identity]
+        chains = [*(others[n] for n in order), identity]
         views.append(View(source))
         views += [
-            View(source, turns[n % len(turns)] + drawn, (seed, index, n + 1)) for n in range(count)
+            View(source, chains[n % len(chains)] + drawn, (seed, index, n + 1))
+            for n in range(count)
         ]
     return views
 

@@ -123,7 +123,7 @@ def test_a_seed_fixes_the_model_at_any_thread_count():
 def test_batches_keep_their_order(monkeypatch):
     model = Augmented(on_pixels(LinearClassifier())).fit(IMAGES, LABELS)
     expected = model.predict_proba(NEW)
-    monkeypatch.setattr("bovw.classifiers.augmented._VIEWS_A_CALL", 10)
+    monkeypatch.setattr("bovw.classifiers.augmented._VIEWS_PER_CALL", 10)
     np.testing.assert_allclose(model.predict_proba(NEW), expected, rtol=1e-4)
 
 

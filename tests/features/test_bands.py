@@ -5,7 +5,7 @@ import pytest
 from bovw import SIFT, Augmented, DensePatches, DenseSIFT, audit, make_model, read_image
 from bovw.features.bands import describe_bands
 from bovw.features.symmetry import symmetries
-from bovw.images.operations import OPERATIONS
+from bovw.images.operation_parsing import OPERATIONS
 from bovw.images.views import View
 
 

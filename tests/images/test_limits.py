@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from bovw import UnreadableImageError, read_image
-from bovw.images.limits import in_turn
+from bovw.images.limits import within_memory_budget
 
 # Allows 150 MB on top of the imports, where the decoded photo alone would take 200.
 CAPPED = """
@@ -97,17 +97,19 @@ def test_two_threads_decode_all_24_megapixel_images():
         return threading.get_ident()
 
     with ThreadPoolExecutor(8) as callers:
-        assert len(set(callers.map(lambda _: in_turn(96_000_000, decode), range(8)))) == 2
+        assert (
+            len(set(callers.map(lambda _: within_memory_budget(96_000_000, decode), range(8)))) == 2
+        )
 
 
 def test_the_thread_that_ctrl_c_interrupts_decodes_for_itself():
-    assert in_turn(96_000_000, threading.current_thread) is threading.main_thread()
+    assert within_memory_budget(96_000_000, threading.current_thread) is threading.main_thread()
 
 
 def test_a_thread_that_outlives_the_script_still_decodes():
     script = (
-        "import threading; from bovw.images.limits import in_turn; "
-        "late = lambda: (threading.main_thread().join(), print(in_turn(96_000_000, int))); "
+        "import threading; from bovw.images.limits import within_memory_budget as run; "
+        "late = lambda: (threading.main_thread().join(), print(run(96_000_000, int))); "
         "threading.Thread(target=late).start()"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "0"

@@ -6,7 +6,8 @@ import pytest
 
 from bovw import BovwError
 from bovw.images.distortions import DISTORTIONS, Clutter, Occlude, SideLight, Tilt, Warp, Zoom
-from bovw.images.operations import OPERATIONS, ColorJitter, RandomCrop, Rotate, as_operations
+from bovw.images.operation_parsing import OPERATIONS, as_operations
+from bovw.images.operations import ColorJitter, RandomCrop, Rotate
 
 NOISE = np.random.default_rng(0).integers(256, size=(40, 60, 3), dtype=np.uint8)
 SEVERE = {name: kind.operation(kind.amounts[-1]) for name, kind in DISTORTIONS.items()}

@@ -8,7 +8,8 @@ from PIL import Image
 
 from bovw import read_image
 from bovw.images import Recipe, load_picture
-from bovw.images.operations import ZoomIn, as_operations
+from bovw.images.operation_parsing import as_operations
+from bovw.images.operations import ZoomIn
 from bovw.images.picture import Rendering
 from bovw.images.views import TenCrop, fixed_views, training_views, voting_chains
 

@@ -8,9 +8,8 @@ import numpy as np
 import simplejpeg
 from PIL.JpegImagePlugin import JpegImageFile
 
-from bovw._errors import UnreadableImageError
 from bovw.images.decoding.jpeg_scans import FRAMES, PROGRESSIVE, SCAN, padded
-from bovw.images.decoding.opened import Opened
+from bovw.images.decoding.opened import Opened, cut_short
 from bovw.images.decoding.pillow import orientation_of, pillow_frame
 from bovw.images.frame import Frame
 from bovw.images.geometry import SizeLimit
@@ -75,9 +74,7 @@ def _deep_frame(data: bytes, bits: int) -> Frame:
 def _agreed(plain: np.ndarray, with_filler: np.ndarray) -> np.ndarray:
     """Lenient decoders paint lost data grey. Bytes added after the data show only if it is lost."""
     if not np.array_equal(plain, with_filler):
-        raise UnreadableImageError(
-            "the file ends before the image does, or is damaged. Replace it."
-        )
+        raise cut_short()
     return plain
 
 

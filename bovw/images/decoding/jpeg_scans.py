@@ -7,7 +7,7 @@ segments that start a scan, and may be divided by restart markers, numbered 0 to
 import re
 from collections.abc import Iterator
 
-from bovw._errors import UnreadableImageError
+from bovw.images.decoding.opened import cut_short
 
 SCAN = 0xDA
 PROGRESSIVE = {0xC2, 0xCA}
@@ -22,7 +22,7 @@ def padded(data: bytes, filler: bytes) -> bytes:
     """A tidy copy with an end marker, and `filler` wherever a run of coded pixels ends."""
     parts = list(_parts(data))
     if not _has_every_scan([segment for segment, _ in parts]):
-        raise _cut()
+        raise cut_short()
     body = (s + (_pad_scan(after, filler) if s[1] == SCAN else b"") for s, after in parts)
     return b"\xff\xd8" + b"".join(body) + b"\xff\xd9"
 
@@ -44,7 +44,7 @@ def _pad_scan(coded: bytes, filler: bytes) -> bytes:
     runs, found = pieces[::2], b"".join(pieces[1::2])
     due = bytes(_FIRST_RESTART + n % 8 for n in range(len(runs)))
     if found != due[:-1]:
-        raise _cut()
+        raise cut_short()
     # One more run follows the last, in case the file was cut just before a restart.
     ends = (filler + bytes([0xFF, number]) for number in due)
     return b"".join(run + end for run, end in zip(runs, ends, strict=True)) + filler
@@ -61,7 +61,3 @@ def _has_every_scan(segments: list[bytes]) -> bool:
         if bits % 16 == 0:
             done |= {(component, k) for component in scan[5:-3:2] for k in range(first, last + 1)}
     return len(done) >= 64 * len(set(frame[10::3]))
-
-
-def _cut() -> UnreadableImageError:
-    return UnreadableImageError("the file ends before the image does, or is damaged. Replace it.")

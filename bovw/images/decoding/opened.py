@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Self
 
+from bovw._errors import UnreadableImageError
 from bovw.images.frame import Frame
-from bovw.images.limits import T, in_turn
+from bovw.images.limits import T, within_memory_budget
 
 # Without a handler, Python prints these libraries' remarks on odd files to the terminal.
 for _library in ("tifffile", "imagecodecs", "PIL"):
@@ -31,4 +32,8 @@ class Opened:
 
     def use(self, shrink: Callable[[Frame], T]) -> T:
         """Decode, and `shrink` the frame to something small before another large one is begun."""
-        return in_turn(self.n_bytes, lambda: shrink(self.decode()))
+        return within_memory_budget(self.n_bytes, lambda: shrink(self.decode()))
+
+
+def cut_short() -> UnreadableImageError:
+    return UnreadableImageError("the file ends before the image does, or is damaged. Replace it.")

@@ -15,7 +15,7 @@ from PIL.ExifTags import Base as Tag
 
 from bovw._errors import UnreadableImageError
 from bovw.images.decoding.bmp import has_bit_masks, masked_bmp_frame
-from bovw.images.decoding.opened import Opened
+from bovw.images.decoding.opened import Opened, cut_short
 from bovw.images.formats import Format
 from bovw.images.frame import Frame
 from bovw.images.limits import LARGE_PIXELS, check_size, locks
@@ -33,7 +33,7 @@ class _StrictFile(io.BytesIO):
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
         if self.is_strict and not data and self.tell() >= len(self.getvalue()):
-            raise UnreadableImageError("the file ends before the image does. Replace it.")
+            raise cut_short()
         return data
 
 

@@ -11,7 +11,7 @@ from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from bovw._errors import UnreadableImageError
-from bovw.images.decoding.opened import Opened
+from bovw.images.decoding.opened import Opened, cut_short
 from bovw.images.decoding.pillow import inverted, pillow_frame
 from bovw.images.decoding.tiff_layout import find_mask, find_picture
 from bovw.images.frame import Frame
@@ -44,7 +44,7 @@ def _check_whole(tiff: Any, page: Any) -> None:
         raise UnreadableImageError("some of its channels lie in other files. Save it as one file.")
     ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
     if not page.dataoffsets or max(ends) > tiff.filehandle.size:
-        raise UnreadableImageError("the file ends before the image does. Replace it.")
+        raise cut_short()
 
 
 def _decode(tiff: Any, picture: Any, axes: str) -> Frame:
