@@ -136,9 +136,8 @@ def _default_ids(
         if path is None:
             names.append(number)
         else:
-            names.append(
-                by_path.setdefault(path, path if _as_id(image) in taken else _as_id(image))
-            )
+            as_given = _as_id(image)
+            names.append(by_path.setdefault(path, path if as_given in taken else as_given))
     return names
 
 

@@ -18,7 +18,8 @@ from bovw._saved import Saved
 from bovw.features import SIFT, Extractor
 from bovw.images import as_images, check_files
 from bovw.images.formats import FilePath
-from bovw.retrieval.contents import Builder, Contents, Pending
+from bovw.retrieval.builder import Builder, Pending
+from bovw.retrieval.contents import Contents
 from bovw.retrieval.entries import Id, name_images, positions_of
 from bovw.retrieval.inverted import SCORINGS
 from bovw.retrieval.layout import require

@@ -64,35 +64,35 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
     """
     check_writable(path)
     target = _real(path)
-    draft = target.with_name(f".bovw-{os.urandom(6).hex()}.part")
+    partial = target.with_name(f".bovw-{os.urandom(6).hex()}.part")
     try:
-        with draft.open("xb") as file:
+        with partial.open("xb") as file:
             with suppress(OSError):  # a new file, or a disk without permissions
-                shutil.copymode(target, draft)
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
     except BaseException as error:
-        draft.unlink(missing_ok=True)
-        if not isinstance(error, OSError) or error.filename not in (None, str(draft)):
+        partial.unlink(missing_ok=True)
+        if not isinstance(error, OSError) or error.filename not in (None, str(partial)):
             raise  # not about our file, but about something else that the block did
         advice = f"{error.strerror or error}. Nothing was written, and any earlier file is intact"
         raise OSError(error.errno, advice, os.fspath(path)) from error
-    _replace(draft, target)
+    _replace(partial, target)
 
 
-def _replace(draft: Path, target: Path) -> None:
+def _replace(partial: Path, target: Path) -> None:
     """Windows refuses while a reader has `target` open. Wait, and never discard finished work."""
     for pause in _PAUSES:
         with suppress(OSError):
-            draft.replace(target)
+            partial.replace(target)
             return
         sleep(pause)
-    spare = target.with_name(f"{target.stem[:100]}-{os.urandom(3).hex()}{target.suffix}")
-    draft.rename(spare)
+    fallback = target.with_name(f"{target.stem[:100]}-{os.urandom(3).hex()}{target.suffix}")
+    partial.rename(fallback)
     raise BovwError(
         f"{target}: this file cannot be replaced, probably because another program has it open. "
-        f"The new one is saved as {spare}. Close that program, then rename the new file."
+        f"The new one is saved as {fallback}. Close that program, then rename the new file."
     )
 
 

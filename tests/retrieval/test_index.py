@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 import bovw
 from bovw import SIFT, BovwError, ImageIndex
-from bovw.retrieval import contents
+from bovw.retrieval import builder
 
 CORNERS = np.float32([[0, 0], [200, 0], [200, 160], [0, 160]])
 BLANK = np.zeros((60, 60), np.uint8)
@@ -125,22 +125,22 @@ def test_blank_images_and_an_emptied_index(features, tmp_path):
 def test_the_vocabulary_grows_with_the_collection_until_it_is_final(
     features, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(contents, "_ENOUGH_WORDS", sum(map(len, features[:9])) // 20)
+    monkeypatch.setattr(builder, "_ENOUGH_WORDS", sum(map(len, features[:9])) // 20)
     index, sizes = ImageIndex(), []
     for image in features:
         bovw.save(index.add([image]), tmp_path / "index")
         index = bovw.load(tmp_path / "index")
         sizes.append(index.n_words_)
-    assert sizes[0] < sizes[3] < sizes[8] == sizes[-1] == contents._ENOUGH_WORDS
+    assert sizes[0] < sizes[3] < sizes[8] == sizes[-1] == builder._ENOUGH_WORDS
     assert index.contents_.patches is None
     assert best_ids(index, features) == list(range(12))
 
 
 def test_a_large_collection_streams_past_the_vocabulary(features, monkeypatch):
-    monkeypatch.setattr(contents, "_READ_AHEAD", 1000)
-    held, sample = [], contents.Builder._sample
+    monkeypatch.setattr(builder, "_READ_AHEAD", 1000)
+    held, sample = [], builder.Builder._sample
     monkeypatch.setattr(
-        contents.Builder, "_sample", lambda self, runs: held.extend(runs) or sample(self, runs)
+        builder.Builder, "_sample", lambda self, runs: held.extend(runs) or sample(self, runs)
     )
     index = ImageIndex(n_words=50).fit(features)
     assert 1000 <= sum(map(len, held)) < 1000 + max(map(len, features))
