@@ -153,9 +153,7 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
         groups, fingerprints = learn_groups(rows, stated, labels=labels)
         if fingerprints and self._calibrates:
             self.fingerprints_ = fingerprints
-        columns = rows[:, :: rows.shape[1] // 256 + 1]
-        keys = columns @ np.cos(np.arange(columns.shape[1]))
-        return Grouping.of(groups, labels, ~is_empty(rows) & (weights > 0), keys)
+        return Grouping.of(groups, labels, ~is_empty(rows) & (weights > 0), _sort_keys(rows))
 
     def _query_rows(self, X: ArrayLike) -> Rows:
         check_is_fitted(self)
@@ -194,3 +192,9 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _sort_keys(rows: Rows) -> np.ndarray:
+    """An arbitrary number for each row that depends on its values, and not on its position."""
+    columns = rows[:, :: rows.shape[1] // 256 + 1]
+    return columns @ np.cos(np.arange(columns.shape[1]))

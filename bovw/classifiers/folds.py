@@ -43,39 +43,39 @@ class Grouping:
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
         return type(self)(groups, self.labels[rows], self.scorable[rows], self.keys[rows])
 
-    def turns(self) -> np.ndarray:
+    def group_ranks(self) -> np.ndarray:
         """For each row, the place of its group in a fixed shuffle of the groups of its class.
 
         Groups of several classes, such as patients, are shuffled among themselves. The other
         groups of those classes take the places that are left, so no class falls into one fold.
         """
         order = np.lexsort((self.keys, ~self.scorable))
-        leaders = order[np.unique(self.groups[order], return_index=True)[1]]
-        strata = np.where(self.scorable, self.labels, _UNSCORED)[leaders]
+        firsts = order[np.unique(self.groups[order], return_index=True)[1]]
+        strata = np.where(self.scorable, self.labels, _UNSCORED)[firsts]
         strata[self.groups[self.scorable & (self.labels != strata[self.groups])]] = _MIXED
-        turns = _ranks(_ranks(self.keys[leaders], strata) * _GOLDEN_RATIO % 1, strata)
+        ranks = _ranks_within(_ranks_within(self.keys[firsts], strata) * _GOLDEN_RATIO % 1, strata)
         mixed = strata[self.groups] == _MIXED
         for label in np.unique(self.labels[mixed]):
-            taken, pure = turns[self.groups[mixed & (self.labels == label)]], strata == label
-            turns[pure] = np.setdiff1d(np.arange(pure.sum() + len(taken)), taken)[turns[pure]]
-        return turns[self.groups]
+            taken, pure = ranks[self.groups[mixed & (self.labels == label)]], strata == label
+            ranks[pure] = np.setdiff1d(np.arange(pure.sum() + len(taken)), taken)[ranks[pure]]
+        return ranks[self.groups]
 
     def folds(self) -> np.ndarray:
-        """The fold of each row. Each takes a like part of every class.
+        """The fold of each row. Each fold takes an equal share of every class.
 
         Holding out one group alone would shrink just its own class, which then loses close calls.
         """
-        return self.turns() % _MOST_FOLDS
+        return self.group_ranks() % _MOST_FOLDS
 
     def sample(self, most: int, share: float = 1.0) -> np.ndarray:
         """About `most` scorable rows, in order: whole groups, from each class in turn.
 
         No class gives more than this `share` of its groups, rounded up.
         """
-        turns, counts = self.turns(), np.zeros(self.labels.max() + 1, int)
-        np.maximum.at(counts, self.labels, turns + 1)
-        rows = np.flatnonzero(self.scorable & (turns < share * counts[self.labels]))
-        drawn = rows[np.lexsort((self.groups[rows], turns[rows]))]
+        ranks, counts = self.group_ranks(), np.zeros(self.labels.max() + 1, int)
+        np.maximum.at(counts, self.labels, ranks + 1)
+        rows = np.flatnonzero(self.scorable & (ranks < share * counts[self.labels]))
+        drawn = rows[np.lexsort((self.groups[rows], ranks[rows]))]
         return np.flatnonzero(self.scorable & np.isin(self.groups, self.groups[drawn[:most]]))
 
     def batches(self, rows: np.ndarray) -> list[np.ndarray]:
@@ -91,7 +91,7 @@ class Grouping:
         ]
 
 
-def _ranks(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _ranks_within(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The place of each value among those of its class."""
     order = np.lexsort((values, classes))
     ranks = np.empty_like(order)

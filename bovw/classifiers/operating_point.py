@@ -117,8 +117,8 @@ def _recall_offsets(
     counts = {column: effective_count(groups[truth == column]) for column in targets}
     for column, share in targets.items():
         if counts[column] < _examples_needed(share):
-            caveats.append(_too_few(f"a recall of {_percent(share)} for {classes[column]!r}",
-                                    counts[column], share))  # fmt: skip
+            target = f"a recall of {_percent(share)} for {classes[column]!r}"
+            caveats.append(_too_few(target, counts[column], share))
     targets = {column: share for column, share in targets.items() if counts[column]}
     for _ in range(_ROUNDS):
         before = offsets.copy()
@@ -209,10 +209,8 @@ def _price(held_out: HeldOut, least: float) -> tuple[np.ndarray, np.ndarray, flo
     """The recall, the false alarms, the share answered and its error."""
     truth, answers, shares = held_out.truth, held_out.answers, held_out.shares
     classes, wrong = held_out.probabilities.shape[1], shares * (truth != answers)
-    sure, sizes = (
-        _pick(held_out.probabilities, answers) >= least,
-        np.bincount(truth, shares, classes),
-    )
+    sure = _pick(held_out.probabilities, answers) >= least
+    sizes = np.bincount(truth, shares, classes)
     with np.errstate(invalid="ignore", divide="ignore"):
         recall = 1 - np.bincount(truth, wrong, classes) / sizes
         false_alarms = np.bincount(answers, wrong, classes) / (sizes.sum() - sizes)

@@ -12,7 +12,7 @@ from bovw.cli import options
 from bovw.cli.output import note, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
-    from bovw.explanation.explanation import Explanation
+    from bovw.explanation.result import Explanation
 
 Image = Annotated[Path, Argument(metavar="IMAGE", help="One image file.")]
 Label = Annotated[

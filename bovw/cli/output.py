@@ -51,7 +51,7 @@ def print_json(value: Any) -> None:
 
 
 def print_table(rows: Iterable[Sequence[Any]], header: Sequence[str] | None = None) -> None:
-    """Aligned columns, one line a row, never cut or wrapped. The first rows set the widths."""
+    """Aligned columns, one line per row, never cut or wrapped. The first rows set the widths."""
     rows = iter(rows)
     first = [*([header] if header else []), *islice(rows, _MEASURED_ROWS)]
     columns = list(zip(*first, strict=True))

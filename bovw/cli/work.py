@@ -1,10 +1,7 @@
 """The steps that commands share. This module loads the library: import it inside a command."""
 
-import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +9,7 @@ import joblib
 
 from bovw._errors import BovwError, SavedFileError
 from bovw._structure import set_everywhere
+from bovw.cli.cluster import connect
 from bovw.cli.options import Data
 from bovw.cli.output import counted, note, warn
 from bovw.datasets import Dataset
@@ -20,8 +18,6 @@ from bovw.images import check_files, find_unreadable
 from bovw.storage import load, read_metadata
 from bovw.storage.outputs import check_output
 
-_CONNECT_SECONDS = 5  # Dask's own 30 s is a long wait to learn of a typing mistake
-
 
 @contextmanager
 def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[None]:
@@ -29,47 +25,9 @@ def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[None]:
     settings: dict[str, Any] = {"n_jobs": jobs} if jobs else {}
     with ExitStack() as stack:
         if scheduler is not None:
-            settings |= {"backend": "dask", "client": stack.enter_context(_cluster(scheduler))}
+            settings |= {"backend": "dask", "client": stack.enter_context(connect(scheduler))}
         stack.enter_context(joblib.parallel_config(**settings))
         yield
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[Any]:
-    """A client of the Dask scheduler at `address`, once that has a worker."""
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise BovwError("--scheduler needs Dask. Install it: pip install distributed") from error
-    if not address.strip():
-        raise BovwError("--scheduler is empty. Give an address such as tcp://HOST:8786.")
-    if not os.environ.get("BOVW_DEBUG"):  # it logs tracebacks for the faults that we report
-        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise BovwError(
-            f"{address}: no Dask scheduler answers there. Give the address that `dask scheduler` "
-            "prints, such as tcp://HOST:8786."
-        ) from error
-    with client:
-        if not client.nthreads():
-            note(f"Waiting for a worker. Start one with: dask worker {address}")
-            client.wait_for_workers(1)
-        _check_installed(client)
-        yield client
-
-
-def _check_installed(client: Any) -> None:
-    def has_bovw() -> bool:  # a local function is sent whole, so it runs without the package
-        return find_spec("bovw") is not None
-
-    found = {"the scheduler": client.run_on_scheduler(has_bovw)} | client.run(has_bovw)
-    if lacking := [place for place, installed in found.items() if not installed]:
-        raise BovwError(
-            f"bovw is not installed on {lacking[0]}. Install this version of it on the scheduler "
-            "and on every worker."
-        )
 
 
 def bar(caption: str, quiet: bool) -> str | None:

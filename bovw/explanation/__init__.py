@@ -1,5 +1,6 @@
 """Why a model gives an image a label."""
 
-from bovw.explanation.explanation import Explanation, explain
+from bovw.explanation.explanation import explain
+from bovw.explanation.result import Explanation
 
 __all__ = ["Explanation", "explain"]

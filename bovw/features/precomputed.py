@@ -33,7 +33,7 @@ class Precomputed(Extractor):
     def extract(self, pixels: np.ndarray) -> LocalFeatures:
         if pixels.ndim != 2 or pixels.dtype.kind not in "biuf":
             raise BovwError(
-                'With extractor="precomputed", each image is a 2-D array with one descriptor a '
+                'With extractor="precomputed", each image is a 2-D array with one descriptor per '
                 f"row, but one has the shape {pixels.shape} and type {pixels.dtype}."
             )
         low, high = float(pixels.min(initial=0)), float(pixels.max(initial=0))

@@ -1,4 +1,4 @@
-"""What the pictures of images share."""
+"""The colours and the drawing that several figures share."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from bovw.images import Picture
 
-FOR, AGAINST, QUIET = "#d1341f", "#2467b3", "#5c6470"
+RED, BLUE, GREY = "#d1341f", "#2467b3", "#5c6470"
 SIDE = 640  # the most pixels that are worth drawing
 TILE = 48
 
@@ -40,3 +41,11 @@ def cut_patch(picture: Picture, frame: Any) -> np.ndarray:
     patch = cv2.getRectSubPix(picture.pixels, (side, side), (x - 0.5, y - 0.5))
     method = cv2.INTER_AREA if side > TILE else cv2.INTER_CUBIC
     return cv2.resize(patch, (TILE, TILE), interpolation=method)
+
+
+def style_as_shares(ax: Axes) -> None:
+    """Mark both axes in percent, over a faint grid."""
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25)

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted, check_X_y
 from bovw import _structure
 from bovw._errors import BovwError
 from bovw.classifiers import KNN
-from bovw.explanation.explanation import MID_GREY
 from bovw.explanation.linear_form import class_form, pull_back, trace
+from bovw.explanation.query import MID_GREY
 from bovw.features import Pixels
 from bovw.images import load_picture
 from bovw.plots.canvas import axes_or_new, show_tile
-from bovw.plots.text import drawable, literal
+from bovw.plots.text import drawable, legend, literal
 
 _GRID = 250
 _MOST_IN_A_LEGEND = 20
@@ -87,9 +87,7 @@ def _draw_points(
     dots = [ax.scatter(*points[numbers == n].T, color=c, **style) for n, c in enumerate(colors)]
     if len(classes) <= _MOST_IN_A_LEGEND:
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        legend = ax.legend(dots, ["?"] * len(dots), fontsize=8, handletextpad=0, **place)
-        for text, name in zip(legend.get_texts(), map(drawable, classes), strict=True):
-            text.set(text=name, **literal(name))  # afterwards, or a name such as "_a" is hidden
+        legend(ax, dots, map(drawable, classes), fontsize=8, handletextpad=0, **place)
 
 
 def plot_templates(model: Any, *, ax: Axes | None = None) -> Axes:

@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw.explanation.explanation import Explanation, Word
+from bovw.explanation.result import Explanation, Word
 from bovw.images import Picture
-from bovw.plots.canvas import AGAINST, FOR, QUIET, SIDE, axes_or_new, cut_patch, show, show_tile
+from bovw.plots.canvas import BLUE, GREY, RED, SIDE, axes_or_new, cut_patch, show, show_tile
 from bovw.plots.neighbors import neighbors_height, plot_neighbors
 from bovw.plots.text import drawable, image_name, literal
 
-_PATCHES_A_WORD = 3
+_PATCHES_PER_WORD = 3
 _WIDTH, _TITLE = 10.5, 0.35  # inches
 _WORDS_SHAPE = 1.15  # the width of the panel of words, over its height
 _WIDE, _STRIP = 1.6, 4.5  # the shapes from which pictures are stacked, and take the whole width
@@ -67,7 +67,7 @@ def plot_explanation(explanation: Explanation, figure: Figure | None = None) -> 
     title = _headline(explanation)
     figure.suptitle(title, fontsize=15, **literal(title))
     if explanation.notes:
-        figure.supxlabel("\n".join(explanation.notes), fontsize=9, color=QUIET)
+        figure.supxlabel("\n".join(explanation.notes), fontsize=9, color=GREY)
     return figure
 
 
@@ -113,7 +113,7 @@ def plot_evidence(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
     grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     heat = evidence_map(explanation, grey.shape)
     heat = (heat / (np.quantile(abs(heat), 0.995) or abs(heat).max() or 1)).clip(-1, 1)[..., None]
-    tint = 1 + abs(heat) * (np.where(heat > 0, to_rgb(FOR), to_rgb(AGAINST)) - 1)
+    tint = 1 + abs(heat) * (np.where(heat > 0, to_rgb(RED), to_rgb(BLUE)) - 1)
     show(ax, Picture((tint * (125 + grey[..., None] * (130 / 255))).astype(np.uint8), size))
     ax.set_title("Evidence: red for, blue against", fontsize=11)
     return ax
@@ -175,18 +175,18 @@ def _draw_words(axes: list[Axes], explanation: Explanation, words: list[Word]) -
     picture = explanation.picture(explanation.image, SIDE)
     shares = [0, *(word.share for word in words)]
     scale, rows = _BAR / np.ptp(shares), -(-len(words) // len(axes))
-    zero = _PATCHES_A_WORD - 0.3 - scale * min(shares)
+    zero = _PATCHES_PER_WORD - 0.3 - scale * min(shares)
     for number, ax in enumerate(axes):
         own = words[number * rows : (number + 1) * rows]
         for row, word in enumerate(own):
-            for column, frame in enumerate(word.patches[:_PATCHES_A_WORD]):
+            for column, frame in enumerate(word.patches[:_PATCHES_PER_WORD]):
                 show_tile(ax, cut_patch(picture, frame), column, row, 0.92)
-            color = FOR if word.share > 0 else AGAINST
+            color = RED if word.share > 0 else BLUE
             ax.barh(row, word.share * scale, 0.45, left=zero, color=color)
             place = zero + scale * max(0, word.share) + 0.12
-            ax.text(place, row, f"{word.share:+.2g}", va="center", fontsize=8, color=QUIET)
+            ax.text(place, row, f"{word.share:+.2g}", va="center", fontsize=8, color=GREY)
         ax.set_yticks(range(len(own)), [f"word {word.number}" for word in own], fontsize=9)
-        ax.set(xlim=(-0.5, _PATCHES_A_WORD + _BAR + 1.4), ylim=(rows - 0.5, -0.5))
+        ax.set(xlim=(-0.5, _PATCHES_PER_WORD + _BAR + 1.4), ylim=(rows - 0.5, -0.5))
         ax.set(xticks=[], frame_on=False, aspect="equal", anchor="N")
         ax.tick_params(length=0)
     axes[len(axes) // 2].set_title("Strongest words", fontsize=11)

@@ -12,6 +12,7 @@ from matplotlib.patches import Polygon
 from bovw._errors import BovwError, UnreadableImageError
 from bovw.images import as_images, load_picture
 from bovw.images.formats import FilePath
+from bovw.plots.canvas import show
 from bovw.plots.text import drawable, literal
 from bovw.retrieval import Match
 
@@ -99,12 +100,10 @@ def _draw_match(ax: Axes, match: Match, image: Any, name: str) -> None:
 
 def _show(ax: Axes, image: Any, outline: Any) -> None:
     try:
-        pixels, (width, height) = load_picture(image, _THUMBNAIL)
+        show(ax, load_picture(image, _THUMBNAIL))
     except UnreadableImageError:
         ax.text(0.5, 0.5, "image not available", ha="center", color=_UNVERIFIED)
         return
-    ax.imshow(pixels, cmap="gray", vmin=0, vmax=255, extent=(0, width, height, 0))
-    ax.autoscale(False)
     if outline is not None:
         ax.add_patch(Polygon(outline, fill=False, edgecolor=_OUTLINE, linewidth=2))
 

@@ -3,9 +3,9 @@
 from matplotlib.axes import Axes
 
 from bovw._errors import BovwError
-from bovw.explanation.explanation import Explanation, Neighbor
+from bovw.explanation.result import Explanation, Neighbor
 from bovw.images import Picture, load_picture
-from bovw.plots.canvas import FOR, QUIET, SIDE, axes_or_new, cut_patch, show_tile
+from bovw.plots.canvas import GREY, RED, SIDE, axes_or_new, cut_patch, show_tile
 from bovw.plots.text import drawable, literal
 
 # Lengths are in columns, of which each neighbour has one.
@@ -57,7 +57,7 @@ def plot_neighbors(explanation: Explanation, *, ax: Axes | None = None) -> Axes:
     if any(neighbor.words for neighbor in neighbors):
         names = {0.04: "word", 0.1 + _PATCH / 2: "query", 0.1 + 1.5 * _PATCH: "neighbour"}
         for down, name in list(names.items())[: 2 + pictured]:
-            ax.text(-0.5, top + down, name, ha="right", va="center", fontsize=8, color=QUIET)
+            ax.text(-0.5, top + down, name, ha="right", va="center", fontsize=8, color=GREY)
     left = (len(neighbors) - 1 - width - _MARGIN) / 2
     ax.set(xlim=(left, left + width), ylim=(height, 0), aspect="equal", anchor="N")
     ax.set_axis_off()
@@ -86,10 +86,10 @@ def _photo_height(neighbors: list[Neighbor]) -> float:
 
 
 def _draw_heading(ax: Axes, column: int, neighbor: Neighbor, agrees: bool) -> None:
-    label, color = drawable(neighbor.label, 20), FOR if agrees else "black"
+    label, color = drawable(neighbor.label, 20), RED if agrees else "black"
     ax.text(column, 0.1, label, ha="center", fontsize=10, color=color, **literal(label))
     distance = f"{'a view, at' if neighbor.view else 'distance'} {neighbor.distance:.4g}"
-    ax.text(column, 0.2, distance, ha="center", fontsize=8, color=QUIET)
+    ax.text(column, 0.2, distance, ha="center", fontsize=8, color=GREY)
 
 
 def _draw_words(
@@ -97,7 +97,7 @@ def _draw_words(
 ) -> None:
     for place, word in enumerate(neighbor.words):
         x = column + (place - 1.5) * _PATCH
-        ax.text(x, top + 0.04, str(word.number), ha="center", va="center", fontsize=8, color=QUIET)
+        ax.text(x, top + 0.04, str(word.number), ha="center", va="center", fontsize=8, color=GREY)
         sides = (
             (query, word.patches),
             (own, neighbor.own_patches.get(word.number, word.patches[:0])),

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bovw._errors import BovwError
 from bovw.evaluation import Evaluation
-from bovw.plots.canvas import AGAINST, QUIET, axes_or_new
+from bovw.plots.canvas import BLUE, GREY, axes_or_new, style_as_shares
 from bovw.plots.text import drawable, literal
 
 _MOST_COUNTED = 25  # classes, beyond which a cell has no room for its number
@@ -86,10 +86,10 @@ def plot_calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
         raise BovwError("This model gives no probabilities, so it has no calibration to draw.")
     ax = axes_or_new(ax, 4.5, 4.5)
     confidence, accuracy, images = np.transpose(evaluation.reliability)
-    ax.plot([0, 1], [0, 1], color=QUIET, linestyle="--", linewidth=1)
-    ax.plot(confidence, accuracy, color=AGAINST, linewidth=1, alpha=0.5)
+    ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    ax.plot(confidence, accuracy, color=BLUE, linewidth=1, alpha=0.5)
     areas = 14 + 220 * images / images.max()
-    ax.scatter(confidence, accuracy, areas, color=AGAINST, clip_on=False, zorder=3)
+    ax.scatter(confidence, accuracy, areas, color=BLUE, clip_on=False, zorder=3)
     for point, area in zip(evaluation.reliability, areas, strict=True):
         ax.annotate(
             f"{point.images:,}",
@@ -99,11 +99,8 @@ def plot_calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
             ha="center",
             fontsize=8,
         )
-    ax.text(0.97, 0.03, "too sure", ha="right", color=QUIET)
-    ax.text(0.03, 0.97, "too cautious", va="top", color=QUIET)
+    ax.text(0.97, 0.03, "too sure", ha="right", color=GREY)
+    ax.text(0.03, 0.97, "too cautious", va="top", color=GREY)
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="Confidence", ylabel="Accuracy", aspect="equal")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(alpha=0.25)
+    style_as_shares(ax)
     return ax

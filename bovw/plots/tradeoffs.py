@@ -2,12 +2,11 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import roc_curve
 
 from bovw._errors import BovwError
 from bovw.evaluation import Evaluation
-from bovw.plots.canvas import AGAINST, FOR, axes_or_new
+from bovw.plots.canvas import BLUE, RED, axes_or_new, style_as_shares
 from bovw.plots.text import drawable, literal
 
 
@@ -91,11 +90,8 @@ def _sought_class(evaluation: Evaluation) -> int:
 
 
 def _draw(ax: Axes, x: np.ndarray, y: np.ndarray, point: tuple[float, float], caption: str) -> None:
-    ax.plot(x, y, color=AGAINST)
-    ax.plot(*point, "o", color=FOR, clip_on=False, zorder=3, label=caption.format(*point))
+    ax.plot(x, y, color=BLUE)
+    ax.plot(*point, "o", color=RED, clip_on=False, zorder=3, label=caption.format(*point))
     ax.legend(loc="upper right", frameon=False, handletextpad=0, fontsize=9)
     ax.set_xlim(0, 1)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(alpha=0.25)
+    style_as_shares(ax)

@@ -6,7 +6,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 from bovw._checks import check_count
@@ -15,6 +14,7 @@ from bovw._runtime.threads import map_images
 from bovw._structure import as_seen, steps
 from bovw.features import Precomputed
 from bovw.images import Picture, as_images, load_picture
+from bovw.plots.canvas import axes_or_new
 from bovw.vocabulary import Vocabulary, VocabularySet
 
 _TILE, _GAP = 40, 3
@@ -62,9 +62,7 @@ def plot_words(
     patches, frequency = _nearest_patches(vocabularies, images, n_patches)
     shown = _choose(words, frequency, n_patches)
     sheet = _sheet(patches[shown], images, vocabularies[0].extractor.max_side)
-    if ax is None:
-        size = 1 + 0.5 * n_patches, 0.3 + 0.5 * len(shown)
-        ax = plt.subplots(figsize=size, layout="constrained")[1]
+    ax = axes_or_new(ax, 1 + 0.5 * n_patches, 0.3 + 0.5 * len(shown))
     extent = -0.5, n_patches - 0.5, len(shown) - 0.5, -0.5
     ax.imshow(sheet, extent=extent, aspect=(_TILE + 2 * _GAP) / (_TILE + 2))
     ax.set_yticks(range(len(shown)), [f"word {word}" for word in shown])

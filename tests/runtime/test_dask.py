@@ -234,7 +234,7 @@ def test_a_scheduler_that_cannot_be_used_gets_one_message(photos, capsys, monkey
         assert (status, error.count("\n")) == (1, 1)
         return error
 
-    monkeypatch.setattr("bovw.cli.work._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("bovw.cli.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"
