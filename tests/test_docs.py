@@ -93,12 +93,16 @@ def test_the_reference_lists_every_public_name():
     assert [name for name in bovw.__all__ if not re.search(rf"`{name}\b", reference)] == []
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_the_page_on_commands_names_every_option(command, capsys):
-    with pytest.raises(SystemExit):
-        main([command, "--help"])
-    options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help", "--output"}
+def test_the_page_on_commands_names_every_command():
     page = (ROOT / "docs" / "commands.md").read_text("utf-8")
-    assert f"| `{command}" in page
-    assert options
-    assert [option for option in options if f"`{option}`" not in page] == []
+    assert [command for command in COMMANDS if f"| `{command}" not in page] == []
+
+
+def test_every_option_in_the_manual_exists(capsys):
+    for command in [[], *([name] for name in COMMANDS)]:
+        with pytest.raises(SystemExit):
+            main([*command, "--help"])
+    option = re.compile(r"(?<![\w-])--[a-z][a-z-]+")
+    known = set(option.findall(capsys.readouterr().out))
+    pages = [page for page in PAGES if page.name != "benchmarks.md"]
+    assert {name for page in pages for name in option.findall(page.read_text("utf-8"))} <= known

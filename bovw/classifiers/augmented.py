@@ -41,19 +41,25 @@ class Augmented(MatchingScoreMixin, MetaEstimatorMixin, BaseEstimator):
     """Train `estimator` on views of each image, and let views of a new image vote.
 
     Views are planned inside `fit`, so cross-validation around this class splits images, never
-    views. They become pixels one at a time, in the workers of the estimator's first step.
+    views. They become pixels one at a time, in the workers of the estimator's first step. A first
+    step of your own reads a view with `read_image`.
 
     Parameters
     ----------
     estimator : a classifier of images, such as `make_model("fast")`
     operations : list of names, `Operation`s and functions, or names joined by commas
-        The names are "flip", "vflip", "turn", "zoom", "rotate", "crop" and "jitter". A function
-        takes uint8 pixels and, if it has a parameter `rng`, a seeded NumPy generator.
+        "flip" and "vflip" mirror, "turn" is by quarter turns, "zoom" enlarges the middle, "rotate"
+        is by any angle, "crop" takes a random window and "jitter" changes the colours. Their
+        classes are in `bovw.images.operations`. The views of an image take the combinations of
+        flips, turns and zooms one after another, and the others then apply to each, in order.
+        A function takes a copy of the uint8 pixels, at about the working size, and a seeded NumPy
+        generator if it has a parameter `rng`. A model with a function cannot be saved.
     n_views : int
         Changed copies of each image, beside the image itself. Flips, turns and zooms alone give
         fewer, if fewer exist.
     test_views : "auto", "none", "flip", "flips", "turns", "ten-crop" or a `TenCrop`
-        The views that vote. "auto" means the flips, quarter turns and zooms among `operations`.
+        The views that vote. "auto" means the flips, quarter turns and zooms among `operations`, and
+        the other names give 1, 2, 4, 8 and 20 views. It can be changed after `fit`.
     vote : "mean" or "max"
         How the views' probabilities are merged, or their scores if the estimator has only those.
     random_state : int, RandomState or None

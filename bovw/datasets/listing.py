@@ -54,6 +54,24 @@ def load_dataset(
     --------
     read_dataset : The same, with the groups that the data set states.
 
+    Notes
+    -----
+    Columns are matched in any letter case, and in forms such as "File Name" and "image_path". The
+    first of these that exists is taken:
+
+    - images: `path`; `file`; `image`; names with an image's suffix; `image_id` or `id`; the first.
+    - labels: `label`; `class` or `category`; `target` or `choice`; one-hot columns; the only other.
+    - splits: words such as "train" and "test"; `split`, `subset`, `partition` or `is_valid`.
+
+    Blank rows and a title above the header are accepted, and a repeated row counts once. A path may
+    use either slash. If no image is found beside the label file, its subfolders are searched, three
+    levels deep, and a name that fits two files is an error. An accent matches whether it is stored
+    with its letter or after it, as macOS does.
+
+    Images that a folder's own `metadata.csv` does not list are left out with a warning. If that
+    file has no column that is named as labels are, class folders give the labels. A link is not
+    followed back up, or into another class.
+
     Examples
     --------
     >>> from bovw import make_demo_dataset

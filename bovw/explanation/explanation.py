@@ -55,6 +55,25 @@ def explain(
     -------
     Explanation
 
+    Notes
+    -----
+    KNN's score describes the neighbourhood and is not the vote, so a narrow winner can score below
+    0. Likeness is 1 for identical rows and 0 for rows with no word in common. With `local_scaling`,
+    the neighbours' distances are the scaled ones, but likeness is not scaled.
+
+    Square roots and normalisation are held at their values for this image. Under soft assignment,
+    `top_words` lists only words that are the nearest of some patch, while `evidence.word_shares`
+    has them all. Where the terms of a VLAD or Fisher sum nearly cancel, the word's patches share
+    that column evenly, since they would otherwise show as strong spots that mean nothing.
+
+    A model of `Pixels` is explained pixel by pixel, against mid-grey, or under KNN by its
+    neighbours alone. For `Augmented`, the score is that of the plain image, while the label and the
+    probability are those of the vote.
+
+    Between the encoder and the classifier there may be `TfIdf`, `Normalizer`, `StandardScaler`,
+    `MaxAbsScaler`, `PCA` and `TruncatedSVD`. Other steps, kernel machines, trees and precomputed
+    descriptors are refused.
+
     Examples
     --------
     >>> from bovw import make_model

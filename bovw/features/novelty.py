@@ -1,4 +1,14 @@
-"""How unlike the training images an image is, judged from a few cues."""
+"""How unlike the training images an image is, judged from a few cues.
+
+The cues are gathered while the image is encoded. Some describe the whole picture: its size,
+brightness, contrast, sharpness and grain, and whether it fits the learned intensity range. Each
+vocabulary adds how far the patches lie from their words, how usual the mixture of words is, and how
+many patches there are. `Pixels` has no words, and so notices less.
+
+To set the threshold, each training image is scored with its group held out, and a margin is left
+beyond the 95th percentile. The words are not learned again for this. They fit their own training
+images a little too well, so the margin is wider for a small set.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,8 @@
 """The changes that a model's robustness is measured under.
 
 Amounts are relative to the picture and no random draw depends on its size, so that models which
-read an image at different sizes meet the same change.
+read an image at different sizes meet the same change. What a change uncovers is filled with the
+mirrored picture. `DISTORTIONS` has the class and the four amounts of each.
 """
 
 from collections.abc import Callable

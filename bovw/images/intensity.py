@@ -26,6 +26,10 @@ class Intensity:
     A fitted encoder holds one as `intensity_`. With no arguments it is the rule of `read_image`,
     which takes any channels and judges each image alone. 8-bit values are never changed.
 
+    A frame is outside the ranges if over 5% of a channel lies well beyond them, or if the whole
+    frame falls within one level. A model from a file of format 1 keeps the top 8 of 10, 12, 14 or
+    16 bits, as it did in training.
+
     Attributes
     ----------
     channels : tuple of int, or None

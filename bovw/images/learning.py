@@ -36,6 +36,10 @@ def learn_intensity(
 ) -> Intensity:
     """Learn the number of channels, and a robust range for each, from a sample of `images`.
 
+    The sample has up to 64 images. It also decides, once for the data set, whether a doubtful last
+    channel is transparency. Values that fill half of 0 to 1, 0 to 255 or 0 to 65535 in every
+    channel keep that customary range.
+
     Parameters
     ----------
     images : sequence of paths, Pillow images or arrays

@@ -100,6 +100,23 @@ def read_image(image: Any) -> np.ndarray:
     UnreadableImageError
         If the image is missing, damaged, ambiguous or too large.
 
+    Notes
+    -----
+    An exact copy of an 8-bit picture (0 to 1, or multiplied by 256 or 257) gives that picture back.
+    A scale that the file states is believed: a PGM's maxval under 65535, or the bit depth of a TIFF
+    or JPEG. Other values are stretched over their own range, in which zero stays black unless they
+    stand on a high pedestal. A fitted model uses the range that it learned: see `Intensity`.
+
+    A drawing in pure white on a clear ground is drawn in black, and an alpha that is zero
+    everywhere is ignored.
+
+    A path, a Pillow image and an array give identical pixels, with two exceptions. Where a model
+    shrinks a JPEG of over 4 megapixels, it is reduced while it decodes, which rounds differently.
+    Pillow keeps only 8 bits of deep colour once it has loaded an image.
+
+    A file that is cut short is refused even if Pillow's `LOAD_TRUNCATED_IMAGES` is set, but a JPEG
+    that lacks only its end marker is read.
+
     Examples
     --------
     >>> read_image(np.array([[0.0, 0.2, 1.0]]))

@@ -1,4 +1,9 @@
-"""Figures, and the HTML report."""
+r"""Figures, and the HTML reports.
+
+Labels are drawn as text, never as formulas, and long ones lose their middle. In a figure, a
+character that no installed font has is spelled out, as in \u732b. A report uses the browser's
+fonts, and has no scripts and no links to other files.
+"""
 
 from bovw.plots.audit import write_audit_report
 from bovw.plots.classifiers import plot_decision_regions, plot_templates

@@ -26,6 +26,10 @@ from bovw.retrieval.entries import (
 class Changes:
     """What `ImageIndex.update` found, as absolute paths.
 
+    A missing file is removed if its folder was named or still holds something, or if its bytes turn
+    up in a new file. It is kept if its disk is gone, or all of a folder that was not named. On
+    Windows a file's times do not show every change, so there every file's bytes are compared.
+
     Attributes
     ----------
     added, changed, removed : list of str

@@ -43,6 +43,19 @@ def save(
     force : bool, default=False
         Replace any file. Otherwise only an empty one or a saved file of the same kind is replaced.
 
+    Notes
+    -----
+    Labels keep their type, and `set_output` is kept. A pipeline's `memory` and `verbose`, callbacks
+    and metadata requests are not.
+
+    The file is written as a hidden `.bovw-….part` beside `path`, flushed to the disk and renamed,
+    so Ctrl-C, a kill or a full disk leaves the old file whole. Only `kill -9` or a crash can leave
+    the hidden file behind, and it is safe to delete. Windows cannot replace a file that another
+    program has open, so after ten seconds the new file is kept under a name that the error gives.
+
+    Programs that load, change and save one file at once should do so inside
+    `with bovw.storage.locked(path):`, as `bovw index` does.
+
     Examples
     --------
     >>> from tempfile import TemporaryDirectory
@@ -99,6 +112,13 @@ def load(path: str | Path, kind: str | None = None) -> Any:
     SavedFileError
         If the file is missing, damaged, of another kind or from a newer release, or if it uses a
         class that has not been passed to `bovw.storage.register`.
+
+    Notes
+    -----
+    A file counts as damaged if it is cut short, fails a checksum or holds arrays whose shapes do
+    not fit together. One that has been recompressed, or that claims more bytes than it holds, is
+    refused before memory is taken. There is no other limit on size. The checksums find accidents,
+    not forgery.
 
     Examples
     --------

@@ -34,6 +34,12 @@ def register(cls: Any = None, *, name: str | None = None) -> Any:
     cls : class
         The class itself, so that `@register` and `@register(name=...)` work as decorators.
 
+    Notes
+    -----
+    Attributes may be numbers, text, arrays, sparse matrices, lists, tuples, dictionaries and other
+    objects that can be saved, but not functions. You may register a class of another library, but
+    the file then lasts only while that class keeps the same attributes.
+
     Examples
     --------
     >>> from sklearn.base import BaseEstimator, TransformerMixin

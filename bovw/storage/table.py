@@ -2,6 +2,16 @@
 
 The keys are part of the file format: once released, they stay, even if the class moves. A class is
 imported only when a file names it.
+
+Files of every release must keep opening, and `tests/storage/kept/` holds some from each. So:
+
+- A new class declares its `saved` (see `Saved`), gets a line here, and gets an object in
+  `tests/storage/make_kept_files.py`.
+- A new parameter has a default that behaves as before, because older files take the default.
+- A new learned attribute is listed as `optional`, and the class works without it.
+- Any other change to a class's state raises `FORMAT_VERSION`, and the class's `upgrade_saved`
+  converts older files.
+- For a release, run `python tests/storage/make_kept_files.py` and commit the new folder.
 """
 
 TYPES = {
