@@ -11,7 +11,7 @@ import bovw
 from bovw.cli import main
 from bovw.cli.index import command
 from bovw.cli.options import Images
-from bovw.retrieval import contents
+from bovw.retrieval import builder
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_an_interrupted_update_leaves_the_old_index(run, monkeypatch):
     run("index photos -o i.bovw")
     before = Path("i.bovw").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(contents, "encode_images", interrupt)
+        patch.setattr(builder, "encode_images", interrupt)
         run("index stranger.png -o i.bovw", 130)
     assert Path("i.bovw").read_bytes() == before
     assert "holds 4 images" in run("index stranger.png -o i.bovw")
