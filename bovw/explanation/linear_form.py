@@ -1,7 +1,7 @@
 """A score as `coefficients @ row + bias`, carried back through the steps of a pipeline."""
 
-import warnings
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,10 +26,16 @@ def trace(steps: Sequence[Any], row: np.ndarray) -> list[np.ndarray]:
     """`row`, and what each of `steps` in turn makes of it."""
     rows = [row]
     for step in steps:
-        # A step may work in place, and `set_output` may have made it expect named columns.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            rows.append(np.asarray(dense(step.transform(rows[-1][None].copy())))[0])
+        given = rows[-1][None].copy()  # a step may work in place
+        rows.append(np.asarray(dense(without_column_names(step).transform(given)))[0])
     return rows
+
+
+def without_column_names(step: Any) -> Any:
+    """A shallow copy of `step` that takes plain arrays, even if it was fitted on a data frame."""
+    step = copy(step)
+    vars(step).pop("feature_names_in_", None)
+    return step
 
 
 def class_form(classifier: Any, column: int) -> LinearForm:

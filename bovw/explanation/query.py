@@ -15,6 +15,7 @@ from bovw.explanation.linear_form import (
     pull_back,
     ratio,
     trace,
+    without_column_names,
 )
 from bovw.features import Pixels, Precomputed
 from bovw.images import load_picture
@@ -31,7 +32,8 @@ class Query:
         steps = _structure.steps(model)
         _check_steps(steps)
         self.model, self.image, self.size = model, image, load_picture(image, 64).size
-        self.encoder, self.between, self.classifier = copy(steps[0]), steps[1:-1], steps[-1]
+        self.encoder, self.between = copy(steps[0]), steps[1:-1]
+        self.classifier = without_column_names(steps[-1])
         self.encoder.fade_unfamiliar = False  # the label comes from the row at its full length
         self.rows = trace(self.between, np.asarray(self.encoder.transform([image]))[0])
 

@@ -213,6 +213,7 @@ def test_local_scaling_shows_the_neighbours_that_vote(few):
 
 
 @pytest.mark.parametrize("classifier", ["knn", "nb"])
+@pytest.mark.filterwarnings("error")
 def test_a_model_that_passes_tables_between_its_steps_is_explained_alike(few, classifier):
     plain, tabled = (preset("dense", classifier) for _ in range(2))
     expected = explain(plain.fit(*few), few[0][0])
