@@ -37,9 +37,11 @@ JOBS = [
 
 
 def measure(data: Path) -> str:
-    rows = [[crops, f"`{name}`", *kept(_cost, _folder(data, crops), name)] for crops, name in JOBS]
+    rows = [
+        [crops, f"`{name}`", *kept(_cost, crops_folder(data, crops), name)] for crops, name in JOBS
+    ]
     decode = partial(cv2.imread, flags=cv2.IMREAD_REDUCED_COLOR_8)
-    seconds = best_time(partial(on_all_cores, decode, load_dataset(_folder(data, HUGE))[0]), 1)
+    seconds = best_time(partial(on_all_cores, decode, load_dataset(crops_folder(data, HUGE))[0]), 1)
     rows.append([HUGE, "OpenCV decoding at 1/8, alone", duration(seconds), ""])
     return table(["Images", "Preset", "Time", "Peak memory"], rows)
 
@@ -58,7 +60,7 @@ def _train(folder: Path, preset: str) -> None:
                 raise RuntimeError(f"bovw train failed on {folder} with {preset}") from None
 
 
-def _folder(data: Path, crops: Crops) -> Path:
+def crops_folder(data: Path, crops: Crops) -> Path:
     """Where the crops are. They are written once, and kept."""
     folder = CACHE / "crops" / "-".join(map(str, crops))
     if not folder.exists():
