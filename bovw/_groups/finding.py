@@ -10,6 +10,8 @@ from bovw._groups.fingerprints import Fingerprints
 from bovw._groups.linking import join_groups, link_sketches
 from bovw._groups.sketch import learn_factors, sketch
 
+_CAUTION = 1.75  # objects of one outline have close hashes, but a copy's is far closer still
+
 
 def find_groups(
     rows: Any, stated: ArrayLike | None = None, *, labels: ArrayLike | None = None
@@ -54,6 +56,13 @@ def learn_groups(
     return join_groups(groups, stated), Fingerprints.of(factors, survey) if survey else None
 
 
+def find_copies(signatures: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+    """Which of these perceptual hashes repeat a `known` one, or None if those are all alike."""
+    if (fingerprints := learn_groups(known)[1]) is None:
+        return None
+    return fingerprints.repeated_by(sketch(_as_rows(signatures), fingerprints.factors), _CAUTION)
+
+
 class RepeatWatch:
     """Looks for repeat shots in rows that come a batch at a time, keeping 4 kB of each.
 
@@ -67,19 +76,18 @@ class RepeatWatch:
         self._training = training
         self._factors = None if training is None else training.factors
         self._sketches: list[np.ndarray] = []
-        self._seen: list[np.ndarray] = []
 
     def add(self, rows: Any) -> None:
         rows = _as_rows(rows)
         if self._factors is None:
             self._factors = learn_factors(rows)
         self._sketches.append(sketch(rows, self._factors))
-        if self._training is not None:
-            self._seen.append(self._training.repeated_by(self._sketches[-1]))
 
     def seen_in_training(self) -> np.ndarray | None:
         """Which rows repeat a training row, or None if that is not known."""
-        return np.concatenate(self._seen) if self._seen else None
+        if self._training is None or not self._sketches:
+            return None
+        return self._training.repeated_by(np.concatenate(self._sketches))
 
     def groups(self, labels: np.ndarray, stated: ArrayLike | None = None) -> np.ndarray:
         """As `find_groups`, for all the rows that were added. Without any, only `stated` counts."""

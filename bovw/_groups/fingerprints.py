@@ -6,13 +6,10 @@ from typing import Self
 import numpy as np
 
 from bovw._groups.linking import Survey
-from bovw._groups.neighbors import nearest
+from bovw._groups.neighbors import find_neighbors
 from bovw._groups.rule import MOST_NEIGHBORS, stands_out
 from bovw._groups.sketch import WIDTH, unit
-from bovw._runtime.threads import map_blocks
 from bovw._saved import check_shape
-
-_BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,16 +50,10 @@ class Fingerprints:
         sizes = np.bincount(survey.leaders)[survey.leaders]
         return cls(factors, survey.centre, points, sizes, survey.ranks.near, survey.step)
 
-    def repeated_by(self, sketches: np.ndarray) -> np.ndarray:
-        """Which of these sketches are repeat shots of a training row."""
-        points, total = unit(unit(sketches.copy()) - self.centre), len(self.points)
-
-        def compare(part: slice) -> np.ndarray:
-            return points @ unit(self.points[part].astype(np.float32)).T
-
-        table = np.hstack(map_blocks(compare, total, _BLOCK_ROWS))
-        positions, cosines = nearest(table, min(MOST_NEIGHBORS, total))
+    def repeated_by(self, sketches: np.ndarray, caution: float = 1.0) -> np.ndarray:
+        """Which of these sketches repeat a training row, by `caution` times the usual margin."""
+        known, new = unit(self.points.astype(np.float32)), unit(unit(sketches.copy()) - self.centre)
+        positions, cosines = find_neighbors(known, min(MOST_NEIGHBORS, len(known)), new)
         shots = self.group_sizes[positions[:, 0]]
-        return stands_out(cosines, self.rank, shots, self.step, len(self.centre)) & sketches.any(
-            axis=1
-        )
+        found = stands_out(cosines, self.rank, shots, self.step, len(self.centre), caution)
+        return found & sketches.any(axis=1)

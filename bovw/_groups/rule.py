@@ -72,7 +72,7 @@ def set_bars(cosines: np.ndarray, ranks: Ranks, margin: float, width: int) -> Ba
 
 
 def stands_out(
-    cosines: np.ndarray, rank: int, shots: np.ndarray, typical: float, width: int
+    cosines: np.ndarray, rank: int, shots: np.ndarray, typical: float, width: int, caution: float
 ) -> np.ndarray:
     """Whether new rows repeat the nearest known one, whose object has so many `shots`.
 
@@ -82,9 +82,9 @@ def stands_out(
     skipped = np.where((shots >= _RANK) & (shots + 2 * rank <= cosines.shape[1]), shots, 0)
     margin = _REACH * (_step(cosines, rank, skipped) + typical)
     least = np.where(skipped, _WIDE_MARGIN, _NEW_ROW_MARGIN) * _chance(width)
-    bar = np.maximum(_at(cosines, skipped + rank), 0) + np.maximum(margin, least)
+    bar = np.maximum(_at(cosines, skipped + rank), 0) + caution * np.maximum(margin, least)
     if rank < _RANK:  # too few rows to say how far unrelated ones reach
-        most = max(_SMALL_SET_MARGIN * _chance(width), _REACH * typical)
+        most = caution * max(_SMALL_SET_MARGIN * _chance(width), _REACH * typical)
         bar = np.minimum(bar, np.maximum(_at(cosines, _RANK), 0) + most)
     return _at(cosines, 1) > np.minimum(bar, closeness(_COPY))
 

@@ -42,7 +42,7 @@ class Encoder(StreamingEncoder):
     default_extractor: ClassVar[type[Extractor]] = SIFT
     saved = Saved(
         learned=("vocabulary_", "intensity_"),
-        optional=("novelty_", "pyramid_levels_", "revisions_"),
+        optional=("novelty_", "signatures_", "pyramid_levels_", "revisions_"),
     )
     __metadata_request__fit: ClassVar = {"groups": True}
 
@@ -109,7 +109,7 @@ class Encoder(StreamingEncoder):
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
         """As `fit` and then `transform`, with less work. It also learns what is familiar."""
         rows, cues = self._transform(self._fit(X, y, groups))
-        self._learn_novelty(rows, cues)
+        self._remember(rows, cues, groups)
         return rows
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

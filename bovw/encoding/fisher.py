@@ -85,6 +85,8 @@ class FisherVector(Encoder):
         The channels and the range of the training images.
     novelty_ : Novelty or None
         What the training images were like. Only `fit_transform` learns it.
+    signatures_ : uint8 array of shape (n_images, 256), or None
+        The perceptual hashes of those images, by which `evaluate` knows their copies.
 
     References
     ----------

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bovw._runtime.kernels import kernel
 from bovw.encoding.assignment import AssignedPatches
 from bovw.features import LocalFeatures
-from bovw.features.appearance import TOLERANCES
+from bovw.features.appearance import APPEARANCE_SIZE, TOLERANCES
 from bovw.features.novelty import Novelty
 from bovw.vocabulary import Vocabulary
 
-_LOOKS = len(TOLERANCES)
-_UNKNOWN_LOOKS = np.full(_LOOKS, np.nan)
+_UNKNOWN_LOOKS = np.full(APPEARANCE_SIZE, np.nan)
 _MEASURED_PATCHES = 160
 _HALF_TRUSTED = 0.25  # this far beyond the threshold
 _LEAST_TRUST = 0.01
@@ -31,21 +31,23 @@ def image_cues(
     looks = _UNKNOWN_LOOKS if features.appearance is None else features.appearance
     number = np.log1p(len(features))
     if vocabulary.variances is None or vocabulary.priors is None:
-        return np.concatenate([looks, (np.nan, np.nan, number)])
+        return np.concatenate([looks, (np.nan, np.nan, number)], dtype=np.float32)
     words = vocabulary.centres, vocabulary.inverse_deviations, vocabulary.priors
     fit = _fit(patches.points, patches.words, patches.weights, *words)
-    return np.concatenate([looks, (*fit, number)])
+    return np.concatenate([looks, (*fit, number)], dtype=np.float32)
 
 
 def join_cues(cues: Sequence[np.ndarray]) -> np.ndarray:
     """The cues of several encoders for one image, whose appearance counts once."""
-    return np.concatenate([cues[0], *(own[_LOOKS:] for own in cues[1:])])
+    return np.concatenate([cues[0], *(own[APPEARANCE_SIZE:] for own in cues[1:])])
 
 
-def learn_novelty(cues: np.ndarray, rows: np.ndarray, n_words: Sequence[int]) -> Novelty | None:
+def learn_novelty(
+    cues: np.ndarray, rows: np.ndarray, n_words: Sequence[int], groups: ArrayLike | None
+) -> Novelty | None:
     """Learn what is familiar from the training images, given the size of each vocabulary."""
-    words_a_patch = np.divide(n_words, np.exp(cues[:, _LOOKS + 2 :: 3]).sum(axis=0))
-    return Novelty.learn(cues, rows, partial(_tolerances, words_a_patch))
+    words_per_patch = np.divide(n_words, np.exp(cues[:, len(TOLERANCES) + 2 :: 3]).sum(axis=0))
+    return Novelty.learn(cues, rows, partial(_tolerances, words_per_patch), groups)
 
 
 def fade(rows: np.ndarray, novelty: np.ndarray) -> None:
@@ -67,9 +69,9 @@ def trust_in(shares: np.ndarray) -> np.ndarray:
     return np.where((trust > 0) & (trust < 1 - _ROUNDING), trust, 1.0)
 
 
-def _tolerances(words_a_patch: np.ndarray, n_groups: int) -> np.ndarray:
+def _tolerances(words_per_patch: np.ndarray, n_groups: int) -> np.ndarray:
     """Words fit the images that they came from better than new ones, the more so the fewer."""
-    misfit = 0.04 + 4 / n_groups + np.minimum(8 * words_a_patch, 1)
+    misfit = 0.04 + 4 / n_groups + np.minimum(8 * words_per_patch, 1)
     overlap, number = np.full_like(misfit, 0.015), np.full_like(misfit, 2.0)
     return np.concatenate([TOLERANCES, np.column_stack([misfit, overlap, number]).ravel()])
 

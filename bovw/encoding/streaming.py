@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._runtime.threads import runs_locally
 from bovw.encoding.novelty import fade, learn_novelty
 from bovw.features import ImageReader
+from bovw.features.appearance import split_thumbnails
 from bovw.features.novelty import Novelty, novelty_of
+from bovw.features.signature import signatures
 from bovw.images import ImageCache, cached, checked_images
 
-Encoded = tuple[np.ndarray, np.ndarray]  # a row and its cues of novelty, or arrays of both
+Encoded = tuple[np.ndarray, np.ndarray]  # a row and its `image_cues`, or arrays of both
 
 _KEPT_BYTES = 2**28  # of the sampled images' pixels, which then need not be decoded again
 
@@ -38,7 +40,11 @@ class StreamingEncoder(ImageReader, ABC):
     fade_unfamiliar: bool
     vocabulary_: Any
     novelty_: Novelty | None
-    __metadata_request__transform: ClassVar = {"return_novelty": UNUSED}
+    signatures_: np.ndarray | None
+    __metadata_request__transform: ClassVar = {
+        "return_novelty": UNUSED,
+        "return_signatures": UNUSED,
+    }
 
     @abstractmethod
     def evidence(self, image: Any, coefficients: np.ndarray) -> Evidence:
@@ -54,28 +60,37 @@ class StreamingEncoder(ImageReader, ABC):
     def _row_maker(self) -> Callable[[Any], Encoded]:
         """A picklable function from one image to its row and its cues of novelty."""
 
-    def transform(self, X: Any, *, return_novelty: bool = False) -> Any:
+    def transform(
+        self, X: Any, *, return_novelty: bool = False, return_signatures: bool = False
+    ) -> Any:
         """A float32 array with one row for each of the images `X`.
 
         With `return_novelty`, also each image's novelty, which is above 1 if it is unlike the
         training images. That is None unless `fit_transform` has seen them, as in a `Pipeline`.
+        With `return_signatures`, also each image's perceptual hash, as in `signatures_`.
         """
         check_is_fitted(self)
-        rows, cues = self._transform(checked_images(X))
+        rows, lines = self._transform(checked_images(X))
+        thumbnails, cues = split_thumbnails(lines)
         novelty = novelty_of(self, cues)
         if self.fade_unfamiliar and novelty is not None:
             fade(rows, novelty)
-        return (rows, novelty) if return_novelty else rows
+        extras = [novelty] if return_novelty else []
+        extras += [signatures(thumbnails)] if return_signatures else []
+        return (rows, *extras) if extras else rows
 
-    def _learn_novelty(self, rows: np.ndarray, cues: np.ndarray) -> None:
+    def _remember(self, rows: np.ndarray, lines: np.ndarray, groups: Any) -> None:
+        """Learn what the training images were like, and how to know their copies."""
+        thumbnails, cues = split_thumbnails(lines)
         vocabularies = getattr(self.vocabulary_, "members", [self.vocabulary_])
-        self.novelty_ = learn_novelty(cues, rows, [one.n_words for one in vocabularies])
+        self.novelty_ = learn_novelty(cues, rows, [one.n_words for one in vocabularies], groups)
+        self.signatures_ = signatures(thumbnails)
 
     @contextmanager
     def _training_images(self, X: Any) -> Iterator[Sequence[Any]]:
         """Begin a fit. What is read from the images inside the block is kept for one more use."""
         self._check_parameters()
-        images, self.novelty_ = checked_images(X), None
+        images, self.novelty_, self.signatures_ = checked_images(X), None, None
         self._learn_intensity(images)
         cache = ImageCache(self._cache_bytes())
         yield [self.prepare(image) for image in (cache.wrap(images) if runs_locally() else images)]

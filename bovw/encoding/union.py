@@ -75,6 +75,8 @@ class EncoderUnion(StreamingEncoder):
         The channels and the range of the training images.
     novelty_ : Novelty or None
         What the training images were like. Only `fit_transform` learns it.
+    signatures_ : uint8 array of shape (n_images, 256), or None
+        The perceptual hashes of those images, by which `evaluate` knows their copies.
 
     Examples
     --------
@@ -91,7 +93,7 @@ class EncoderUnion(StreamingEncoder):
 
     saved = Saved(
         learned=("names_", "encoders_", "weights_", "intensity_"),
-        optional=("novelty_", "revisions_"),
+        optional=("novelty_", "signatures_", "revisions_"),
     )
     weights_: np.ndarray
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -163,7 +165,7 @@ class EncoderUnion(StreamingEncoder):
         """As `fit` and then `transform`, with less work. It also learns what is familiar."""
         images, encoded = self._fit(X, y, groups)
         rows, cues = self._transform(images, encoded)
-        self._learn_novelty(rows, cues)
+        self._remember(rows, cues, groups)
         return rows
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

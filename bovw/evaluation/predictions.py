@@ -20,7 +20,7 @@ from bovw.images import as_images, find_unreadable
 
 STATUSES = ("ok", "unsure", "unfamiliar", "blank")  # where several apply, the last one counts
 
-_ROWS_A_THREAD = 128
+_ROWS_PER_THREAD = 128
 _LARGEST_BATCH = 1024
 
 
@@ -65,12 +65,14 @@ class Prediction(NamedTuple):
 class Batch(NamedTuple):
     predictions: list[Prediction]
     rows: Any  # what the classifier was given for each readable image; None if there was none
+    signatures: np.ndarray | None = None  # their perceptual hashes, if the model makes any
 
 
 class _Encoded(NamedTuple):
     rows: Any
     blank: np.ndarray
     novelty: np.ndarray  # NaN where it is not known
+    signatures: np.ndarray | None = None
 
 
 def predict(model: Any, images: Any, *, skip_unreadable: bool = False) -> list[Prediction]:
@@ -135,7 +137,7 @@ def predict_batches(model: Any, images: Sequence[Any], skip_unreadable: bool) ->
     """The predictions, in batches whose rows take little memory."""
     check_is_fitted(model)
     voter = augmentation(model)
-    rows = _ROWS_A_THREAD * thread_count() if runs_locally() else _LARGEST_BATCH
+    rows = _ROWS_PER_THREAD * thread_count() if runs_locally() else _LARGEST_BATCH
     size = max(1, min(rows, _LARGEST_BATCH) // (len(voter.voting_views()) if voter else 1))
     run = _predict_readable if skip_unreadable else _predict
     return (run(model, images[start : start + size]) for start in range(0, len(images), size))
@@ -160,7 +162,7 @@ def _predict_readable(model: Any, images: Sequence[Any]) -> Batch:
         Prediction(error=str(faults[position])) if position in faults else next(answers)
         for position in range(len(images))
     ]
-    return Batch(predictions, batch.rows)
+    return batch._replace(predictions=predictions)
 
 
 def _predict(model: Any, images: Sequence[Any]) -> Batch:
@@ -187,7 +189,9 @@ def _predict(model: Any, images: Sequence[Any]) -> Batch:
         )
         for label, line, status, score in each
     ]
-    return Batch(predictions, encoded.rows[:: len(views) // len(images)] if transformers else None)
+    first = slice(None, None, len(views) // len(images))
+    signatures = None if encoded.signatures is None else encoded.signatures[first]
+    return Batch(predictions, encoded.rows[first] if transformers else None, signatures)
 
 
 def _classify(classifier: Any, rows: Any) -> tuple[np.ndarray, np.ndarray | None]:
@@ -201,10 +205,10 @@ def _encode(transformers: list[Any], images: Sequence[Any]) -> _Encoded:
     """Pass the images through these steps, and keep what the first one notices about them."""
     if not transformers:
         return _Encoded(images, np.zeros(len(images), bool), np.full(len(images), np.nan))
-    rows, blank, novelty = _read(transformers[0], images)
+    encoded = _read(transformers[0], images)
     for step in transformers[1:]:
-        rows = step.transform(rows)
-    return _Encoded(rows, blank, novelty)
+        encoded = encoded._replace(rows=step.transform(encoded.rows))
+    return encoded
 
 
 def _read(step: Any, images: Sequence[Any]) -> _Encoded:
@@ -213,10 +217,10 @@ def _read(step: Any, images: Sequence[Any]) -> _Encoded:
     unknown = _encode([], images)
     if not isinstance(step, StreamingEncoder | Pixels):
         return unknown._replace(rows=step.transform(images))
-    rows, novelty = step.transform(images, return_novelty=True)
+    rows, novelty, signatures = step.transform(images, return_novelty=True, return_signatures=True)
     values = np.asarray(rows)
     blank = np.ptp(values, axis=1) == 0 if isinstance(step, Pixels) else is_empty(values)
-    return _Encoded(rows, blank, unknown.novelty if novelty is None else novelty)
+    return _Encoded(rows, blank, unknown.novelty if novelty is None else novelty, signatures)
 
 
 def _read_side_by_side(union: FeatureUnion, images: Sequence[Any]) -> _Encoded:
@@ -224,5 +228,5 @@ def _read_side_by_side(union: FeatureUnion, images: Sequence[Any]) -> _Encoded:
     weights = union.transformer_weights or {}
     blocks = [part.rows * weights.get(name, 1) for name, part in parts.items()]
     rows = sparse.hstack(blocks, "csr") if any(map(sparse.issparse, blocks)) else np.hstack(blocks)
-    _, blank, novelty = zip(*parts.values(), strict=True)
-    return _Encoded(rows, np.all(blank, axis=0), np.fmax.reduce(novelty))
+    _, blank, novelty, signatures = zip(*parts.values(), strict=True)
+    return _Encoded(rows, np.all(blank, axis=0), np.fmax.reduce(novelty), signatures[0])

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._checks import one_each
 from bovw._errors import BovwError
-from bovw._groups import RepeatWatch
+from bovw._groups import RepeatWatch, find_copies
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
-from bovw._structure import steps
+from bovw._structure import readers, steps
 from bovw._text import listed
 from bovw.datasets.labels import match_labels
 from bovw.evaluation.metrics import Evaluation
@@ -74,7 +74,8 @@ def evaluate(
     if not skip_unreadable:
         check_files(images)
     watch = RepeatWatch(getattr(steps(model)[-1], "fingerprints_", None))
-    answers = _answers(model, images, watch, skip_unreadable, "Evaluating" if verbose else None)
+    caption = "Evaluating" if verbose else None
+    answers, copies = _answers(model, images, watch, skip_unreadable, caption)
     skipped = [answer.error for answer in answers if answer.error]
     if not (kept := [place for place, answer in enumerate(answers) if not answer.error]):
         raise BovwError(f"None of the images can be read. The first: {skipped[0]}")
@@ -90,7 +91,7 @@ def evaluate(
         probabilities=None if tables[0] is None else np.array(tables),
         statuses=np.array([answer.status for answer in answers]),
         groups=watch.groups(truth, None if groups is None else groups[kept]),
-        seen_in_training=_seen(images, watch.seen_in_training(), training_hashes),
+        seen_in_training=_any_of(copies, watch.seen_in_training(), _among(images, training_hashes)),
         unseen_labels=dict(Counter(label for label in labels if places[label] >= len(known))),
         skipped=skipped,
         operating_point=getattr(steps(model)[-1], "operating_point_", None),
@@ -133,25 +134,34 @@ def _answers(
     watch: RepeatWatch,
     skip_unreadable: bool,
     caption: str | None,
-) -> list[Prediction]:
-    """The predictions. `watch` is shown each readable image's row, if the model makes rows."""
+) -> tuple[list[Prediction], np.ndarray | None]:
+    """The predictions, and which of the readable images are copies of training images, if known.
+
+    `watch` is shown each readable image's row, if the model makes rows.
+    """
+    known, signatures = getattr(readers(steps(model)[0])[0], "signatures_", None), []
 
     def stream() -> Iterator[Prediction]:
-        for predictions, rows in predict_batches(model, images, skip_unreadable):
-            if len(getattr(rows, "shape", ())) == 2:
-                watch.add(rows)
-            yield from predictions
+        for batch in predict_batches(model, images, skip_unreadable):
+            if len(getattr(batch.rows, "shape", ())) == 2:
+                watch.add(batch.rows)
+            if known is not None and batch.signatures is not None:
+                signatures.append(batch.signatures)
+            yield from batch.predictions
 
-    return list(track(stream(), len(images), caption))
+    answers = list(track(stream(), len(images), caption))
+    return answers, find_copies(np.concatenate(signatures), known) if signatures else None
 
 
-def _seen(
-    images: Sequence[Any], repeats: np.ndarray | None, hashes: Collection[str] | None
-) -> np.ndarray | None:
+def _any_of(*findings: np.ndarray | None) -> np.ndarray | None:
+    known = [found for found in findings if found is not None]
+    return np.any(known, axis=0) if known else None
+
+
+def _among(images: Sequence[Any], hashes: Collection[str] | None) -> np.ndarray | None:
     if hashes is None:
-        return repeats
-    same_files = np.isin(list(map_images(_hash_if_file, images)), list(hashes))
-    return same_files if repeats is None else same_files | repeats
+        return None
+    return np.isin(list(map_images(_hash_if_file, images)), list(hashes))
 
 
 def _hash_if_file(image: Any) -> str:

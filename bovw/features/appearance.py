@@ -3,6 +3,7 @@
 import numpy as np
 
 from bovw._runtime.kernels import kernel
+from bovw.features.signature import THUMBNAIL_SIZE, thumbnail
 from bovw.images.picture import Rendering
 
 # Each cue, and the change in it that means little however alike the training images are.
@@ -19,17 +20,24 @@ _CUES = {
     "is perfectly flat": 0.05,
 }
 TOLERANCES = np.array(list(_CUES.values()))
+APPEARANCE_SIZE = THUMBNAIL_SIZE + len(_CUES)
 _SAMPLES = 1536
 
 
 def appearance(picture: Rendering) -> np.ndarray:
-    """The cues of one picture, in the order above."""
+    """The thumbnail of one picture, and then its cues, in the order above."""
     mean, contrast, grain, edges = _sample(np.atleast_3d(picture.pixels))
     # The constants keep a change of a grey level or two from counting as a large ratio.
     sharpness, busyness = (grain + 0.1) / (edges + 0.1), (edges + 0.1) / (contrast + 1)
     side = (picture.size[0] * picture.size[1]) ** 0.5
     logs = np.log([side, mean + 4, 260 - mean, contrast + 1, sharpness, busyness])
-    return np.append(logs, ((grain / (contrast + 1)) ** 2, picture.is_outside, grain + edges == 0))
+    others = (grain / (contrast + 1)) ** 2, picture.is_outside, grain + edges == 0
+    return np.concatenate([thumbnail(picture.pixels), logs, others], dtype=np.float32)
+
+
+def split_thumbnails(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The thumbnails and the cues in `lines`, each of which begins with an `appearance`."""
+    return lines[:, :THUMBNAIL_SIZE], lines[:, THUMBNAIL_SIZE:].astype(float)
 
 
 @kernel

@@ -9,9 +9,10 @@ from sklearn.utils.metadata_routing import UNUSED
 from bovw._checks import check_choice, check_count
 from bovw._errors import BovwError
 from bovw._saved import Saved
-from bovw.features.appearance import TOLERANCES, appearance
+from bovw.features.appearance import APPEARANCE_SIZE, TOLERANCES, appearance, split_thumbnails
 from bovw.features.novelty import Novelty, novelty_of
 from bovw.features.reader import ImageReader
+from bovw.features.signature import signatures
 from bovw.images import checked_images
 from bovw.images.bands import band_by_band, is_multiband
 from bovw.images.geometry import SizeLimit
@@ -45,6 +46,8 @@ class Pixels(ImageReader):
         The channels and the range of the training images.
     novelty_ : Novelty or None
         What the training images were like. Only `fit_transform` learns it.
+    signatures_ : uint8 array of shape (n_images, 256), or None
+        The perceptual hashes of those images, by which `evaluate` knows their copies.
 
     Examples
     --------
@@ -53,9 +56,13 @@ class Pixels(ImageReader):
     """
 
     novelty_: Novelty | None
-    saved = Saved(learned=("image_shape_", "intensity_"), optional=("novelty_",))
+    signatures_: np.ndarray | None
+    saved = Saved(learned=("image_shape_", "intensity_"), optional=("novelty_", "signatures_"))
     __metadata_request__fit: ClassVar = {"groups": True}
-    __metadata_request__transform: ClassVar = {"return_novelty": UNUSED}
+    __metadata_request__transform: ClassVar = {
+        "return_novelty": UNUSED,
+        "return_signatures": UNUSED,
+    }
 
     def __init__(
         self,
@@ -76,7 +83,7 @@ class Pixels(ImageReader):
         """Learn the channels and the range of the images `X`. Labels and groups play no part."""
         self._shape()
         self._learn_intensity(checked_images(X))
-        self.image_shape_, self.novelty_ = self._shape(), None
+        self.image_shape_, self.novelty_, self.signatures_ = self._shape(), None, None
         return self
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
@@ -85,14 +92,19 @@ class Pixels(ImageReader):
         Images that share one of the `groups` are held out together, as repeat shots are.
         """
         images = checked_images(X)
-        rows, cues = self.fit(images)._transform(images)
+        rows, thumbnails, cues = self.fit(images)._transform(images)
         self.novelty_ = Novelty.learn(cues, rows, lambda _: TOLERANCES, groups)
+        self.signatures_ = signatures(thumbnails)
         return rows
 
-    def transform(self, X: Any, *, return_novelty: bool = False) -> Any:
-        """A float32 array with a row for each image, and with `return_novelty` their novelty."""
-        rows, cues = self._transform(X)
-        return (rows, novelty_of(self, cues)) if return_novelty else rows
+    def transform(
+        self, X: Any, *, return_novelty: bool = False, return_signatures: bool = False
+    ) -> Any:
+        """A float32 array with a row for each image, and on request their novelty and hashes."""
+        rows, thumbnails, cues = self._transform(X)
+        extras: list[Any] = [novelty_of(self, cues)] if return_novelty else []
+        extras += [signatures(thumbnails)] if return_signatures else []
+        return (rows, *extras) if extras else rows
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each column, such as `y0_x5_r`."""
@@ -103,14 +115,14 @@ class Pixels(ImageReader):
         places = np.ndindex(height, width)
         return np.array([f"y{y}_x{x}{c}" for y, x in places for c in channels], object)
 
-    def _transform(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _transform(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         shape, images = self._shape(), checked_images(X)
         rows = np.empty((len(images), np.prod(shape)), np.float32)
-        cues = np.empty((len(images), len(TOLERANCES)))
+        looks = np.empty((len(images), APPEARANCE_SIZE), np.float32)
         caption = "Reading pixels" if self.verbose else None
         for index, both in enumerate(self._read(self._row, images, caption)):
-            rows[index], cues[index] = both
-        return rows, cues
+            rows[index], looks[index] = both
+        return rows, *split_thumbnails(looks)
 
     def _sides(self) -> tuple[Any, ...]:
         return tuple(self.size) if isinstance(self.size, tuple | list) else (self.size, self.size)

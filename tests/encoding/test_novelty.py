@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bovw import BagOfWords, DenseSIFT, EncoderUnion, FisherVector, Pixels, TfIdf, read_image
-from bovw.features.appearance import appearance
+from bovw.features.appearance import appearance, split_thumbnails
 from bovw.features.novelty import Novelty
 from bovw.images.picture import Rendering
 
@@ -25,7 +25,8 @@ def test_appearance_estimates_the_whole_picture():
     f = pixels.astype(float)
     grain, edges = abs(np.diff(f, 2)).mean(), abs(f[:, 4:] - f[:, :-4]).mean()
     exact = [600_000**0.5, f.mean() + 4, 260 - f.mean(), f.std() + 1, grain / edges]
-    assert_allclose(np.exp(appearance(Rendering(pixels, (1000, 600))))[:5], exact, rtol=0.08)
+    _, cues = split_thumbnails(appearance(Rendering(pixels, (1000, 600)))[None])
+    assert_allclose(np.exp(cues[0, :5]), exact, rtol=0.08)
 
 
 def test_the_fit_to_the_words_is_as_in_plain_numpy(demo_train):

@@ -108,3 +108,14 @@ def test_the_commands_name_a_conflict_and_change_no_file(tiny_root, tmp_path, ca
     assert html.count("<img") >= 5
     trained = run("train", data, "--preset", "pixels", "-o", tmp_path / "model.bovw")
     assert "1 picture has conflicting labels" in trained.err
+
+
+@pytest.mark.parametrize("preset", ["fast", "pixels"])
+def test_evaluate_knows_copies_whose_fine_texture_is_gone(preset):
+    grain = np.random.default_rng(0).normal(0, 12, (24, 96, 96))
+    photos = np.uint8(np.array(SCENES) // 8 + 100 + grain)
+    model = bovw.make_model(preset).fit(photos[:20], np.arange(20) % 2)
+    smooth = [cv2.GaussianBlur(photo, (0, 0), 1.5) for photo in photos]
+    images = [smooth[0], smooth[1][:, ::-1], np.rot90(smooth[2]), smooth[3] // 2, *smooth[20:]]
+    result = bovw.evaluate(model, images, np.arange(8) % 2)
+    assert result.seen_in_training.tolist() == [True] * 4 + [False] * 4

@@ -77,6 +77,8 @@ def test_the_search_in_cells_finds_the_same_groups(monkeypatch):
     monkeypatch.setattr(neighbors, "_CELL_ROWS", 40)
     rows, objects = shots([3] * 200, noise=0.5)
     assert adjusted_rand_score(find_groups(rows), objects) > 0.99
+    (watch := RepeatWatch(learn_groups(rows[:450:3])[1])).add(rows[1::3])
+    assert np.mean(watch.seen_in_training() == (objects[1::3] < 150)) > 0.97
 
 
 def test_new_shots_of_training_objects_are_known_again():
