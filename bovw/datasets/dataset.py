@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -59,14 +60,17 @@ class Dataset:
         from bovw.images import content_hash
 
         root = self.source if self.source.is_dir() else self.source.parent
+        prefix = cache(partial(_prefix, root))
         return {
-            "paths": [_relative(path, root) for path in self.paths],
+            "paths": [prefix(folder) + name for folder, name in map(os.path.split, self.paths)],
             "hashes": list(map_images(content_hash, self.paths)),
         }
 
 
-def _relative(path: str, root: Path) -> str:
+def _prefix(root: Path, folder: str) -> str:
+    """The way from `root` to the files of `folder`, such as "cats/"."""
     try:
-        return os.path.relpath(path, root).replace(os.sep, "/")
+        way = os.path.relpath(folder or os.curdir, root)
     except ValueError:  # on another drive
-        return Path(path).name
+        return ""
+    return "" if way == os.curdir else way.replace(os.sep, "/") + "/"

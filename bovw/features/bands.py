@@ -10,6 +10,7 @@ repeat each other use up no words.
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import combinations
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
@@ -57,8 +58,14 @@ def describe_bands(
 
 
 def _median(bands: np.ndarray) -> np.ndarray:
-    ordered, count = np.sort(bands.astype(np.uint16), axis=0), len(bands)
-    return ((ordered[(count - 1) // 2] + ordered[count // 2] + 1) // 2).astype(np.uint8)
+    """Whole bands are compared and swapped, which is many times quicker than sorting each pixel."""
+    ordered, count = list(bands), len(bands)
+    for i, j in combinations(range(count), 2):
+        if i <= count // 2:
+            one, other = ordered[i], ordered[j]
+            ordered[i], ordered[j] = np.minimum(one, other), np.maximum(one, other)
+    low, high = ordered[(count - 1) // 2], ordered[count // 2]
+    return high - (high - low) // 2
 
 
 def _by_contrast(features: "LocalFeatures", layer: np.ndarray) -> tuple["LocalFeatures", int]:
@@ -94,10 +101,10 @@ def _at_mid_grey(band: np.ndarray, other: np.ndarray, slope: np.float32) -> np.n
 
 def _patch_means(bands: Iterable[np.ndarray], features: "LocalFeatures") -> np.ndarray:
     """The mean of each band under each patch, in shape (n_bands, n_patches)."""
-    size, half = np.array(features.image_size), features.sizes[:, None] / 2
-    starts = np.rint(features.positions - half).astype(int).clip(0, size - 1)
-    stops = np.rint(features.positions + half).astype(int).clip(starts + 1, size)
-    (left, top), (right, bottom) = starts.T, stops.T
-    tables = (cv2.integral(band, sdepth=cv2.CV_64F) for band in bands)
-    sums = [t[bottom, right] - t[top, right] - t[bottom, left] + t[top, left] for t in tables]
-    return np.stack(sums) / (stops - starts).prod(axis=1)
+    size, half = np.array(features.image_size)[:, None], features.sizes / 2
+    centres = np.ascontiguousarray(features.positions.T)
+    left, top = starts = np.rint(centres - half).astype(int).clip(0, size - 1)
+    right, bottom = np.rint(centres + half).astype(int).clip(starts + 1, size)
+    corners = np.array([bottom, top, bottom, top]) * (size[0] + 1) + [right, right, left, left]
+    tables = (cv2.integral(band, sdepth=cv2.CV_64F).take(corners) for band in bands)
+    return np.stack([a - b - c + d for a, b, c, d in tables]) / ((right - left) * (bottom - top))

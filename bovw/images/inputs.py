@@ -113,6 +113,6 @@ def content_hash(path: FilePath) -> str:
     """16 hex digits of the file's SHA-256. Saved models hold these, so the rule must not change."""
     digest = hashlib.sha256()
     with NamingErrors(path), open_file(path) as file:
-        while chunk := file.read(2**18):
+        while chunk := file.read(2**16):
             digest.update(chunk)
     return digest.hexdigest()[:16]

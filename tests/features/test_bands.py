@@ -91,3 +91,11 @@ def test_an_audit_looks_only_at_the_picked_channels():
     images = list(np.random.default_rng(0).integers(256, size=(5, 40, 40, 6), dtype=np.uint8))
     images[3][..., 4] = images[1][..., 4]
     assert audit(images, channels=[4]).copies == [[1, 3]]
+
+
+@pytest.mark.parametrize("count", [2, 4, 5, 13])
+def test_the_common_layer_is_the_median_of_the_bands(count):
+    pixels = np.random.default_rng(count).integers(256, size=(20, 20, count), dtype=np.uint8)
+    layers = []
+    describe_bands(lambda layer: layers.append(layer) or DenseSIFT().extract(layer), pixels)
+    np.testing.assert_array_equal(layers[-1], np.ceil(np.median(pixels, axis=2)))

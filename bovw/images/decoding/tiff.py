@@ -28,6 +28,7 @@ _READ_AHEAD = 2**24  # bytes of compressed strips that are held at once
 
 def open_tiff(file: IO[bytes]) -> Opened:
     tiff = tifffile.TiffFile(file, name="image.tif")  # the caller closes the file
+    tiff.pages.cache = True  # or each look at the pages would parse them again
     picture, axes = find_picture(tiff)
     height, width = (picture.shape[axes.index(axis)] for axis in "YX")
     check_size(width, height, prod(picture.shape) // max(1, width * height))
