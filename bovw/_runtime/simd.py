@@ -27,8 +27,8 @@ if _FEATURES is None:
 
 # The longest vector of which four fit in registers with room left for their operands.
 WIDE = 64 if "+avx512f" in _FEATURES else 16
-# Whether one instruction multiplies pairs of int16, which is then twice as quick as float32.
-HAS_PAIR_PRODUCTS = "+avx2" in _FEATURES and not config.DISABLE_JIT  # type: ignore[attr-defined]
+# Whether one instruction multiplies pairs of bytes, which is then four times as quick as float32.
+HAS_BYTE_PRODUCTS = "+avx2" in _FEATURES and not config.DISABLE_JIT  # type: ignore[attr-defined]
 
 _FLAGS = ("contract", "reassoc", "nsz", "nnan")
 _INT = ir.IntType(32)
@@ -98,16 +98,18 @@ def _store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def _store_rounded(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
-    shorts = Vector(vector.lanes, types.int16)
+def _store_bytes(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    small = Vector(vector.lanes, types.uint8)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        whole = _call(builder, "rint", vector.llvm, args[2])
-        longs = builder.fptosi(whole, ir.VectorType(_INT, vector.lanes))
-        address = _address(context, builder, array, args[0], args[1], shorts)
-        builder.store(builder.trunc(longs, shorts.llvm), address, align=2)
+        longs = builder.fptosi(args[2], ir.VectorType(_INT, vector.lanes))
+        for comparison, limit in ((">", 0), ("<", 255)):
+            limits = longs.type([limit] * vector.lanes)
+            longs = builder.select(builder.icmp_signed(comparison, longs, limits), longs, limits)
+        address = _address(context, builder, array, args[0], args[1], small)
+        builder.store(builder.trunc(longs, small.llvm), address, align=1)
 
-    fits = array.dtype == types.int16 and array.layout == "C"
+    fits = array.dtype == types.uint8 and array.layout == "C"
     return (types.void(array, types.intp, vector), emit) if fits else None
 
 
@@ -166,18 +168,51 @@ def _add_product(typing: Any, sums: Any, vector: Any, factor: Any) -> Any:
         factors = _widen(context, builder, args[2], factor, vector)
         if vector.dtype == types.float32:
             return builder.fadd(args[0], builder.fmul(args[1], factors, flags=_FLAGS), flags=_FLAGS)
-        return builder.add(args[0], _pair_products(builder, args[1], factors))
+        products = _byte_products(builder, factors, args[1])
+        total = builder.add(builder.bitcast(args[0], products.type), products)
+        return builder.bitcast(total, sums.llvm)
 
     return sums(sums, vector, factor), emit
 
 
-def _pair_products(builder: Any, a: Any, b: Any) -> Any:
-    """Written in the form that LLVM turns into pmaddwd."""
-    count = 2 * a.type.count
-    shorts, longs = ir.VectorType(ir.IntType(16), count), ir.VectorType(_INT, count)
-    products = builder.mul(*(builder.sext(builder.bitcast(x, shorts), longs) for x in (a, b)))
-    halves = (a.type(list(range(first, count, 2))) for first in (0, 1))
-    return builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
+def _byte_products(builder: Any, unsigned: Any, signed: Any) -> Any:
+    """Written in the form that LLVM turns into pmaddubsw, which saturates."""
+    terms = []
+    for first in (0, 1):
+        a, b = (_alternate(builder, _split(builder, x, 8)[0], first) for x in (unsigned, signed))
+        longs = ir.VectorType(_INT, a.type.count)
+        terms.append(builder.mul(builder.zext(a, longs), builder.sext(b, longs)))
+    sums = builder.add(*terms)
+    for comparison, limit in ((">", -(2**15)), ("<", 2**15 - 1)):
+        limits = longs([limit] * longs.count)
+        sums = builder.select(builder.icmp_signed(comparison, sums, limits), sums, limits)
+    return builder.trunc(sums, ir.VectorType(ir.IntType(16), longs.count))
+
+
+def _split(builder: Any, vector: Any, bits: int) -> tuple[Any, Any]:
+    """An int32 vector seen as narrower integers, and the type that has an int32 for each."""
+    count = vector.type.count * 32 // bits
+    narrow = builder.bitcast(vector, ir.VectorType(ir.IntType(bits), count))
+    return narrow, ir.VectorType(_INT, count)
+
+
+def _alternate(builder: Any, vector: Any, first: int) -> Any:
+    lanes = list(range(first, vector.type.count, 2))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(lanes))(lanes))
+
+
+def _pair_sums(builder: Any, vector: Any) -> Any:
+    return builder.add(_alternate(builder, vector, 0), _alternate(builder, vector, 1))
+
+
+@intrinsic
+def _with_low_bits(typing: Any, vector: Any, mask: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        high = builder.not_(_widen(context, builder, args[1], mask, bits))
+        kept = builder.and_(builder.bitcast(args[0], bits.llvm), high)
+        return builder.bitcast(builder.or_(kept, args[2]), vector.llvm)
+
+    return vector(vector, mask, bits), emit
 
 
 @intrinsic
@@ -186,15 +221,16 @@ def _zeros_like(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def _as_floats(typing: Any, vector: Any, units: Any) -> Any:
+def _as_floats(typing: Any, vector: Any) -> Any:
     floats = Vector(vector.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if vector == floats:
             return args[0]
-        return builder.fmul(builder.sitofp(args[0], floats.llvm), args[1], flags=_FLAGS)
+        whole = _pair_sums(builder, builder.sext(*_split(builder, args[0], 16)))
+        return builder.sitofp(whole, floats.llvm)
 
-    return floats(vector, units), emit
+    return floats(vector), emit
 
 
 @intrinsic
@@ -209,8 +245,8 @@ def _operation(compiled: Any, plain: Callable[..., Any]) -> Any:
 
 load = _operation(_load, lambda array, at, lanes: array.flat[at : at + lanes])
 store = _operation(_store, lambda array, at, a: array.put(range(at, at + len(a)), a))
-# Into an array of int16.
-store_rounded = _operation(_store_rounded, lambda array, at, a: store(array, at, np.rint(a)))
+# Into an array of uint8, rounded down and clipped.
+store_bytes = _operation(_store_bytes, lambda array, at, a: store(array, at, a.clip(0, 255)))
 sqrt = _operation(_instruction("sqrt"), np.sqrt)
 absolute = _operation(_instruction("fabs"), np.abs)
 total = _operation(_unary(_sum_lanes, types.float32), np.sum)
@@ -222,9 +258,14 @@ divide = _operation(_binary(lambda builder, a, b: builder.fdiv(a, b)), np.divide
 # The first lane with that value, or the number of lanes.
 find = _operation(_binary(_first_equal, types.int64), lambda a, b: [*(a == b), True].index(True))
 zeros_like = _operation(_zeros_like, np.zeros_like)
-# Floats as they are, or integers times the floats that are their units.
-as_floats = _operation(_as_floats, lambda vector, units: vector)
-# sums + vector * factor. An int32 holds two int16 here, and their two products are both added.
+# Floats whose bits under a mask are replaced by those of an int32 vector.
+with_low_bits = _operation(
+    _with_low_bits, lambda a, mask, bits: (a.view(np.int32) & ~np.int32(mask) | bits).view(a.dtype)
+)
+# Floats as they are, or the sum of the two int16 in each int32.
+as_floats = _operation(_as_floats, lambda vector: vector)
+# sums + vector * factor. An int32 holds four bytes here, which in `factor` are unsigned. In `sums`
+# it holds two int16, which may wrap around, and each gets the products of two neighbouring bytes.
 add_product = _operation(_add_product, lambda sums, vector, factor: sums + vector * factor)
 # How many bits of two uint64 differ.
 hamming = _operation(_hamming, lambda a, b: int(a ^ b).bit_count())

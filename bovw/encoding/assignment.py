@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import brief_kernel
 
 
 class AssignedPatches(NamedTuple):
@@ -45,7 +45,7 @@ def cell_names(levels: int) -> list[str]:
     ]
 
 
-@kernel
+@brief_kernel
 def pyramid_cells(places: np.ndarray, levels: int) -> np.ndarray:
     """The cell of each of `places` (2, n), at each level. Level l has 2^l × 2^l cells."""
     cells = np.empty((levels, places.shape[1]), np.int32)

@@ -50,7 +50,7 @@ class BagOfWords(Encoder):
         Give an image the same row as its mirror image, or as its quarter turns.
     align : bool or None
         Reach that by turning each patch to a standard pose, in place of pooling all its views.
-        This is quicker, and it also allows 16-bit arithmetic.
+        This is quicker, and it also allows 8-bit arithmetic.
     channels : sequence of int or None
         The channels of each image to use, counted from 0. None means all.
     fade_unfamiliar : bool

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
+from bovw._runtime.kernels import zeros
 from bovw._saved import Saved
 from bovw.encoding.assignment import AssignedPatches, cell_names, pyramid_cells
 from bovw.encoding.layout import TURNED_LEVELS, UPRIGHT_LEVELS, can_turn, choose_levels, denser
@@ -213,12 +214,12 @@ class Encoder(StreamingEncoder):
         return features[:0] if extractor.is_blank(features) else features
 
     def _assign(self, features: LocalFeatures) -> AssignedPatches:
-        points = self.vocabulary_.project(features, self._views())
-        if self._levels > 1 and len(points):
-            places = self.vocabulary_.places(features, self._views())
+        if self._levels > 1 and len(features):
+            points, places = self.vocabulary_.locate(features, self._views())
             cells = pyramid_cells(places, self._levels)
         else:
-            cells = np.zeros((self._levels, len(points)), np.int32)
+            points = self.vocabulary_.project(features, self._views())
+            cells = zeros((self._levels, len(points)), np.int32)
         return AssignedPatches(points, *self._words(points), cells)
 
     def _words(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

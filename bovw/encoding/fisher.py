@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import kernel, zeros
 from bovw._runtime.simd import load, store
 from bovw.encoding.assignment import AssignedPatches
 from bovw.encoding.base import Encoder
@@ -64,7 +64,7 @@ class FisherVector(Encoder):
         Give an image the same row as its mirror image, or as its quarter turns.
     align : bool or None
         Reach that by turning each patch to a standard pose, in place of pooling all its views.
-        This is quicker, and it also allows 16-bit arithmetic.
+        This is quicker, and it also allows 8-bit arithmetic.
     channels : sequence of int or None
         The channels of each image to use, counted from 0. None means all.
     fade_unfamiliar : bool
@@ -161,7 +161,7 @@ class FisherVector(Encoder):
         """Sum the gradients for each word's mean and variance, in each cell, and normalise."""
         vocabulary = self.vocabulary_
         _, priors = vocabulary.statistics()
-        sums = np.zeros((patches.n_cells, vocabulary.n_words, 2 * vocabulary.n_dims), np.float32)
+        sums = zeros((patches.n_cells, vocabulary.n_words, 2 * vocabulary.n_dims), np.float32)
         _sum_gradients(*patches, vocabulary.centres, vocabulary.inverse_deviations, sums)
         return normalise(sums, priors**-0.5, self.power, self.intra)
 

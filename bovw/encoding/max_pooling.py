@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import kernel, zeros
 from bovw._runtime.simd import load, maximum, store
 from bovw.encoding.assignment import AssignedPatches
 from bovw.encoding.base import Encoder
@@ -53,7 +53,7 @@ class MaxPooling(Encoder):
         Give an image the same row as its mirror image, or as its quarter turns.
     align : bool or None
         Reach that by turning each patch to a standard pose, in place of pooling all its views.
-        This is quicker, and it also allows 16-bit arithmetic.
+        This is quicker, and it also allows 8-bit arithmetic.
     channels : sequence of int or None
         The channels of each image to use, counted from 0. None means all.
     fade_unfamiliar : bool
@@ -101,7 +101,7 @@ class MaxPooling(Encoder):
 
     def _peaks(self, patches: AssignedPatches) -> np.ndarray:
         vocabulary = self.vocabulary_
-        peaks = np.zeros((patches.n_cells, vocabulary.n_words, 2 * vocabulary.n_dims), np.float32)
+        peaks = zeros((patches.n_cells, vocabulary.n_words, 2 * vocabulary.n_dims), np.float32)
         _raise_peaks(*patches, vocabulary.centres, vocabulary.inverse_deviations, peaks)
         return peaks
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bovw._checks import check_choice, check_range
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import brief_kernel
 
 
 def check_normalisation(power: float, intra: bool) -> None:
@@ -25,7 +25,7 @@ def normalise(sums: np.ndarray, word_gains: np.ndarray, power: float, intra: boo
     return sums.ravel()
 
 
-@kernel
+@brief_kernel
 def _normalise(sums: np.ndarray, word_gains: np.ndarray, root: bool, intra: bool) -> None:
     n_cells, n_words, width = sums.shape
     gains = np.zeros((n_cells, n_words), np.float32)

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import brief_kernel
 from bovw.encoding.assignment import AssignedPatches
 from bovw.features import LocalFeatures
 from bovw.features.appearance import APPEARANCE_SIZE, TOLERANCES
@@ -76,7 +76,7 @@ def _tolerances(words_per_patch: np.ndarray, n_groups: int) -> np.ndarray:
     return np.concatenate([TOLERANCES, np.column_stack([misfit, overlap, number]).ravel()])
 
 
-@kernel
+@brief_kernel
 def _fit(
     points: np.ndarray,
     words: np.ndarray,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import brief_kernel
 from bovw.features.signature import THUMBNAIL_SIZE, thumbnail
 from bovw.images.picture import Rendering
 
@@ -40,7 +40,7 @@ def split_thumbnails(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return lines[:, :THUMBNAIL_SIZE], lines[:, THUMBNAIL_SIZE:].astype(float)
 
 
-@kernel
+@brief_kernel
 def _sample(pixels: np.ndarray) -> tuple[float, float, float, float]:
     """The mean and deviation of levels, and the mean change over one pixel and over four."""
     height, width, channels = pixels.shape

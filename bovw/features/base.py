@@ -187,7 +187,9 @@ class Extractor(ImageTransformer, ABC):
         # Measured once for all the extractors that share these pixels.
         holder = None if self.costly else image
         looks = recall(holder, (appearance, pixels.shape), lambda: appearance(rendering))
-        return replace(found.scaled_to(size), appearance=looks)
+        found = found.scaled_to(size)
+        arrays = found.descriptors, found.positions, found.sizes, found.angles
+        return LocalFeatures(*arrays, size, looks)
 
     def same_as(self, other: object) -> bool:
         """Whether `other` is of this type and has these parameters."""

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from bovw._checks import check_choice
+from bovw._runtime.kernels import kernel_input
 from bovw.features.base import LocalFeatures
 from bovw.features.color import COLOR_DIMS, to_grey, with_color_order, write_color
-from bovw.features.dense_kernels import fill_cells, gather_patches
+from bovw.features.dense_kernels import describe_grid
 from bovw.features.grid import GridExtractor
 from bovw.features.symmetry import Symmetry
 
@@ -98,11 +98,12 @@ class DenseSIFT(GridExtractor):
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
         cell, step = int(self.patch_size) // 4, int(self.step)
-        (tops, rows), (lefts, columns) = (_lattice(n, step, cell) for n in out.shape[:2])
-        edge = cell // 2 + 1  # the taps reach half a cell beyond a patch, and gradients one more
-        framed = cv2.copyMakeBorder(pixels, edge, edge, edge, edge, cv2.BORDER_REPLICATE)
-        cells = fill_cells(framed, top, left, _taps(cell), tops, lefts)
-        gather_patches(cells, rows, columns, self._damping(pixels), bool(self.root), out)
+        down, across = _lattice(out.shape[0], step, cell), _lattice(out.shape[1], step, cell)
+        edge, grey = cell // 2, kernel_input(pixels, np.uint8)  # taps reach that far beyond a patch
+        damping, root = self._damping(pixels), bool(self.root)
+        describe_grid(
+            grey, top - edge, left - edge, _taps(cell), *down, *across, damping, root, out
+        )
 
 
 @lru_cache(maxsize=1024)
@@ -110,7 +111,7 @@ def _lattice(n_patches: int, step: int, cell: int) -> tuple[np.ndarray, np.ndarr
     """Where the distinct cells begin along one side, and which four make each patch."""
     every = np.arange(n_patches)[:, None] * step + np.arange(4) * cell
     starts, which = np.unique(every, return_inverse=True)
-    return starts, which.reshape(n_patches, 4)
+    return starts, which.reshape(n_patches, 4).astype(np.uint32)
 
 
 @lru_cache(maxsize=8)

@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import cv2
 import numpy as np
 
 from bovw._checks import check_choice, check_count, check_range
 from bovw._errors import BovwError
+from bovw._runtime.kernels import brief_kernel, zeros
 from bovw.features.base import Extractor, LocalFeatures, enlargement
 from bovw.features.rescaling import rescale
 
@@ -71,45 +72,66 @@ class GridExtractor(Extractor):
 
     def is_blank(self, features: LocalFeatures) -> bool:
         contrast = features.descriptors[:, :-1]  # the last value may be plain brightness
-        return not (contrast[:1].any() or contrast.any())
+        return not (np.count_nonzero(contrast[:1]) or contrast.any())  # the first settles most
 
     def _describe_copies(self, pixels: np.ndarray, n_dims: int) -> LocalFeatures:
         size, (patch_size, step) = (pixels.shape[1], pixels.shape[0]), self._geometry()
         zoom = enlargement(size, self.min_size, self.size_limit)
-        copies = _copy_sizes(size, zoom, tuple(self.scales), patch_size)
-        positions, sizes, angles = _layout(size, copies, patch_size, step)
-        descriptors, start = np.empty((len(positions), n_dims), np.float32), 0
-        for copy in (rescale(pixels, each) for each in copies):
-            ys, xs = (_starts(side, patch_size, step) for side in copy.shape[:2])
-            out = descriptors[start : start + len(ys) * len(xs)]
-            self._describe_grid(copy, ys.start, xs.start, out.reshape(len(ys), len(xs), n_dims))
-            start += len(out)
-        return LocalFeatures(descriptors, positions, sizes, angles, size)
+        grids, table = _grids(size, zoom, tuple(self.scales), patch_size, step)
+        descriptors = np.empty((grids[-1].stop, n_dims), np.float32)
+        for width, height, left, top, n_columns, n_rows, start, stop in grids:
+            out = descriptors[start:stop].reshape(n_rows, n_columns, n_dims)
+            self._describe_grid(rescale(pixels, (width, height)), top, left, out)
+        positions, extents = np.empty((stop, 2), np.float32), zeros((2, stop), np.float32)
+        _place_patches(table, *size, patch_size, step, positions, extents[0])
+        return LocalFeatures(descriptors, positions, extents[0], extents[1], size)
 
 
-def _starts(side: int, patch_size: int, step: int) -> range:
-    """Where patches begin along one side, with the spare pixels split between both ends."""
-    return range((side - patch_size) % step // 2, side - patch_size + 1, step)
+class _Grid(NamedTuple):
+    """One rescaled copy, the patches in it, and their place among those of all the copies."""
+
+    width: int
+    height: int
+    left: int
+    top: int
+    n_columns: int
+    n_rows: int
+    start: int
+    stop: int
 
 
-def _copy_sizes(size: Size, zoom: float, scales: Sequence[float], least: int) -> tuple[Size, ...]:
-    width, height = size[0] * zoom, size[1] * zoom
-    return tuple((max(least, round(width * s)), max(least, round(height * s))) for s in scales)
+@lru_cache(maxsize=4096)
+def _grids(
+    size: Size, zoom: float, scales: Sequence[float], patch_size: int, step: int
+) -> tuple[list[_Grid], np.ndarray]:
+    """The grid of each scale, and the same as an array. Spare pixels go half to each end."""
+    grids, start = [], 0
+    for scale in scales:
+        width, height = (max(patch_size, round(side * zoom * scale)) for side in size)
+        (across, left), (down, top) = (divmod(side - patch_size, step) for side in (width, height))
+        stop = start + (across + 1) * (down + 1)
+        grids.append(_Grid(width, height, left // 2, top // 2, across + 1, down + 1, start, stop))
+        start = stop
+    return grids, np.array(grids)
 
 
-@lru_cache(maxsize=64)
-def _layout(size: Size, copies: tuple[Size, ...], patch_size: int, step: int) -> list[np.ndarray]:
-    """The positions, sizes and angles of all patches, shared by images of one size."""
-    grids = []
-    for copy in copies:
-        xs, ys = (_starts(side, patch_size, step) for side in copy)
-        grid = np.zeros((4, len(ys), len(xs)), np.float32)
-        grid[0] = (np.arange(xs.start, xs.stop, step) + patch_size / 2) * (size[0] / copy[0])
-        grid[1].T[:] = (np.arange(ys.start, ys.stop, step) + patch_size / 2) * (size[1] / copy[1])
-        grid[2] = patch_size * max(size[0] / copy[0], size[1] / copy[1])
-        grids.append(grid.reshape(4, -1))
-    joined = np.concatenate(grids, axis=1)
-    arrays = [joined[:2].T.copy(), joined[2], joined[3]]
-    for array in arrays:
-        array.flags.writeable = False
-    return arrays
+@brief_kernel
+def _place_patches(
+    grids: np.ndarray,
+    full_width: int,
+    full_height: int,
+    patch_size: int,
+    step: int,
+    positions: np.ndarray,
+    sizes: np.ndarray,
+) -> None:
+    """Write each patch's centre and side, in pixels of the image itself."""
+    for grid in grids:
+        width, height, left, top, n_columns, n_rows, start, stop = grid
+        across, down = full_width / width, full_height / height
+        sizes[start:stop] = patch_size * max(across, down)
+        for i in range(n_rows):
+            row = positions[start + i * n_columns :]
+            for j in range(n_columns):
+                row[j, 0] = (left + j * step + patch_size / 2) * across
+                row[j, 1] = (top + i * step + patch_size / 2) * down

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bovw._checks import check_range
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import kernel, kernel_input
 from bovw._runtime.simd import load, store
 from bovw.features.base import LocalFeatures
 from bovw.features.grid import GridExtractor
@@ -100,21 +100,21 @@ class DensePatches(GridExtractor):
         return np.concatenate([grey, ends[0] + chroma, ends[1] + chroma, ends[2] + np.arange(3)])
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-        damping, pixels = self._damping(pixels), pixels[top:, left:]
-        grey, chroma = pixels, _NO_CHROMA
+        damping, grey, chroma = self._damping(pixels), pixels, _NO_CHROMA
         if pixels.ndim == 3:
             grey = pixels[..., 0]
-            chroma = cv2.blur(pixels.astype(np.float32), (2, 2), anchor=(0, 0))
-        padded = np.zeros((len(grey), grey.shape[1] + 8), np.float32)  # rows are read 8 at a time
-        padded[:, :-8] = grey
+            chroma = cv2.blur(pixels[top:, left:].astype(np.float32), (2, 2), anchor=(0, 0))
         weights = damping, float(self.color), float(self.brightness)
-        _gather(padded, chroma, int(self.patch_size), int(self.step), *weights, out)
+        geometry = top, left, int(self.patch_size), int(self.step)
+        _gather(kernel_input(grey, np.uint8), chroma, *geometry, *weights, out)
 
 
 @kernel
 def _gather(
-    grey: np.ndarray,
+    levels: np.ndarray,
     chroma: np.ndarray,
+    first_row: int,
+    first_column: int,
     size: int,
     step: int,
     damping: float,
@@ -123,7 +123,12 @@ def _gather(
     out: np.ndarray,
 ) -> None:
     n_rows, n_columns, n_dims = out.shape
-    width, area, half = grey.shape[1], size * size, size // 2
+    width, area, half = levels.shape[1] + 8, size * size, size // 2  # rows are read 8 at a time
+    grey = np.zeros((len(levels) - first_row, width), np.float32)
+    for y in range(len(grey)):
+        line = levels[first_row + y, first_column:]
+        for x in range(len(line)):
+            grey[y, x] = line[x]
     out[:] = 0
     moments = np.empty((2, width), np.float32)  # of each column of pixels under a row of patches
     for i in range(n_rows):

@@ -9,7 +9,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import kernel, kernel_input
 
 
 def rescale(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -21,9 +21,11 @@ def rescale(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         return cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
     if (2 * size[0], 2 * size[1]) == (width, height):
         return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    lines = np.require(pixels, np.uint8, ["C", "W"]).reshape(height, -1)
+    lines = kernel_input(pixels, np.uint8).reshape(height, -1)
     down, across = _overlaps(height, size[1], 1), _overlaps(width, size[0], lines.shape[1] // width)
-    return _average(lines, *down, *across).reshape(size[1], size[0], *pixels.shape[2:])
+    out = np.empty((size[1], size[0], *pixels.shape[2:]), np.uint8)
+    _average(lines, *down, *across, out.reshape(size[1], -1))
+    return out
 
 
 @lru_cache(maxsize=2048)
@@ -44,8 +46,8 @@ def _average(
     row_shares: np.ndarray,
     columns: np.ndarray,
     column_shares: np.ndarray,
-) -> np.ndarray:
-    out = np.empty((len(rows), len(columns)), np.uint8)
+    out: np.ndarray,
+) -> None:
     band = np.empty((4, lines.shape[1]), np.float32)  # four rows share each look-up of a column
     last = len(rows) - 1
     for top in range(0, len(rows), 4):
@@ -64,4 +66,3 @@ def _average(
             # Backwards, so that rows past the end are overwritten by the true last one.
             out[min(top + 3, last), j], out[min(top + 2, last), j] = d, c
             out[min(top + 1, last), j], out[top, j] = b, a
-    return out

@@ -4,12 +4,13 @@ These only reorder the values of a descriptor, so an image need not be described
 """
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import brief_kernel, kernel_input
 
 _BINS = np.array([[3, 2, 1], [4, 8, 0], [5, 6, 7]])  # where each of SIFT's bins points, on screen
 
@@ -43,6 +44,7 @@ class Symmetry(NamedTuple):
 ITSELF = (Symmetry(),)
 
 
+@cache
 def symmetries(mirror: bool, rotate: bool) -> tuple[Symmetry, ...]:
     """The views to pool, the image itself first."""
     if not rotate:
@@ -53,10 +55,10 @@ def symmetries(mirror: bool, rotate: bool) -> tuple[Symmetry, ...]:
 
 def move(positions: np.ndarray, size: tuple[int, int], views: Sequence[Symmetry]) -> np.ndarray:
     """Where each view puts `positions` (n, 2), as fractions of `size`, in shape (2, n × views)."""
-    return _move(np.require(positions, np.float32, "W"), *map(float, size), np.array(views, bool))
+    return _move(kernel_input(positions, np.float32), *map(float, size), np.array(views, bool))
 
 
-@kernel
+@brief_kernel
 def _move(positions: np.ndarray, width: float, height: float, views: np.ndarray) -> np.ndarray:
     places = np.empty((2, len(positions) * len(views)), np.float32)
     for i in range(len(positions)):

@@ -13,13 +13,15 @@ from typing import Self
 import numpy as np
 
 from bovw._errors import BovwError
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import kernel, kernel_input
 from bovw.features import Extractor, LocalFeatures
 from bovw.features.symmetry import Symmetry
-from bovw.vocabulary.affine import Affine, Operand
+from bovw.vocabulary.affine import Affine
+from bovw.vocabulary.products import Packed, multiply, operand, stack
 
 _ROUNDS = 8
 _SAMPLE = 2000
+_CHUNK = 512  # patches, which stay in the cache from one product to the next
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,21 +78,29 @@ class Alignment:
 
     def apply(self, features: LocalFeatures) -> LocalFeatures:
         """`features` in their standard poses, positioned in an image of size (1, 1)."""
-        poses, places = self.choose(features, self.operand(features))
+        unused = stack([self._matcher.packed])  # there is nothing to project onto
+        poses, places, _ = self.project(features, unused, n_dims=0)
         descriptors = np.take_along_axis(features.descriptors, self.orders[poses], axis=1)
         size = (1, 1) if all(features.image_size) else features.image_size
         return LocalFeatures(descriptors, places.T, features.sizes, features.angles, size)
 
-    def operand(self, features: LocalFeatures) -> Operand:
-        """The descriptors, rounded once for `choose` and for the projection that follows."""
-        return self._matcher.operand(features.descriptors)
+    def project(
+        self, features: LocalFeatures, projections: Packed, n_dims: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each patch's view, its place in that view as (2, n) fractions, and its point.
 
-    def choose(self, features: LocalFeatures, operand: Operand) -> tuple[np.ndarray, np.ndarray]:
-        """The view that each patch takes, and where that puts it, as (2, n) fractions."""
-        matches = self._matcher.apply(operand)
-        width, height = (float(side or 1) for side in features.image_size)
-        positions = np.require(features.positions, np.float32, "W")
-        return _best_poses(matches, positions, width, height, *self._offset_maps)
+        No descriptor is reordered: it goes through that of the rounded `projections` which belongs
+        to its view.
+        """
+        count, (width, height) = len(features), features.image_size
+        poses, places = np.empty(count, np.uint8), np.empty((2, count), np.float32)
+        points = np.empty((count, n_dims), np.float32)
+        patches = (kernel_input(a, np.float32) for a in (features.descriptors, features.positions))
+        matching = *self._matcher.packed, *self._offset_maps
+        _project(
+            *patches, (width or 1, height or 1), matching, (*projections,), poses, places, points
+        )
+        return poses, places, points
 
     @cached_property
     def _matcher(self) -> Affine:
@@ -111,17 +121,46 @@ def _turn_matrix(flip_x: bool, flip_y: bool, swap: bool) -> np.ndarray:
 
 
 @kernel
+def _project(
+    descriptors: np.ndarray,
+    positions: np.ndarray,
+    size: tuple[int, int],
+    matching: tuple[np.ndarray, ...],
+    projections: tuple[np.ndarray, ...],
+    poses: np.ndarray,
+    places: np.ndarray,
+    points: np.ndarray,
+) -> None:
+    templates, template_gains, zeros, offset_weights, turns = matching
+    panels, gains, biases = projections
+    matches, rows = np.empty((_CHUNK, len(turns)), np.float32), np.empty(_CHUNK + 1, np.uint32)
+    for start in range(0, len(poses), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        x, scales = operand(descriptors[part], panels, True)
+        every, own = np.arange(len(x), dtype=np.uint32), poses[part]
+        multiply(x, scales, every, templates, template_gains, zeros, matches)
+        _best_poses(matches, positions[part], size, offset_weights, turns, own, places[:, part])
+        for pose in range(len(turns) if points.size else 0):
+            count = 0
+            for i in range(len(x)):
+                rows[count] = i
+                count += own[i] == pose
+            multiply(x, scales, rows[:count], panels[pose], gains[pose], biases[pose], points[part])
+
+
+@kernel
 def _best_poses(
     matches: np.ndarray,
     positions: np.ndarray,
-    width: float,
-    height: float,
+    size: tuple[int, int],
     offset_weights: np.ndarray,
     turns: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    poses, places = np.empty(len(matches), np.uint8), np.empty((2, len(matches)), np.float32)
-    for i in range(len(matches)):
-        x, y = np.float32(positions[i, 0] / width - 0.5), np.float32(positions[i, 1] / height - 0.5)
+    poses: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    for i in range(len(poses)):
+        x = np.float32(positions[i, 0] / size[0] - 0.5)
+        y = np.float32(positions[i, 1] / size[1] - 0.5)
         best, highest = 0, np.float32(-np.inf)
         for view in range(len(turns)):
             score = matches[i, view] + offset_weights[view, 0] * x + offset_weights[view, 1] * y
@@ -130,4 +169,3 @@ def _best_poses(
         poses[i] = best
         for axis in range(2):
             places[axis, i] = np.float32(0.5) + turns[best, axis, 0] * x + turns[best, axis, 1] * y
-    return poses, places

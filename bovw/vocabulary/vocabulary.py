@@ -11,11 +11,12 @@ from sklearn.base import clone
 
 from bovw._checks import check_count
 from bovw._errors import BovwError
-from bovw._runtime.kernels import kernel
+from bovw._runtime.kernels import brief_kernel
 from bovw.features import Extractor, LocalFeatures, Precomputed
 from bovw.features.symmetry import ITSELF, Symmetry
-from bovw.vocabulary.affine import Affine, AffineChoice, local_origin
+from bovw.vocabulary.affine import Affine, local_origin
 from bovw.vocabulary.alignment import Alignment
+from bovw.vocabulary.products import Packed, stack
 
 _SHARPNESS = 10.0
 
@@ -125,8 +126,7 @@ class Vocabulary:
             return np.empty((0, self.n_dims), np.float32)
         self._check_length(features.descriptors)
         if self.alignment:
-            points, places = self._project_aligned(features, self.alignment)
-            return self._with_offsets(points, places) if self.position_scale else points
+            return self._project_aligned(features, self.alignment)[0]
         projection = self._projection(views)
         points = projection(features.descriptors) if projection else features.descriptors
         points = points.reshape(-1, self.n_dims)
@@ -138,9 +138,10 @@ class Vocabulary:
         Weights go as exp(−5 d² / s²), where s² is the mean squared distance d² within words.
         """
         check_count("count", count)
-        words, scores = self._nearness.top(points, count)
-        check_finite(_soften(scores, self._sharpness if count > 1 else 0.0), self.extractor)
-        return words, scores
+        try:
+            return self._nearness.softmax(points, count, self._sharpness if count > 1 else 0.0)
+        except FloatingPointError as error:
+            raise _not_finite(self.extractor) from error
 
     def posteriors(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every word for each point, with its posterior under the Gaussian mixture."""
@@ -160,12 +161,15 @@ class Vocabulary:
         """1 / √variances, which standardises the distance of a point from a word."""
         return self.statistics()[0] ** -0.5
 
-    def places(self, features: LocalFeatures, views: tuple[Symmetry, ...] = ITSELF) -> np.ndarray:
-        """Where each point of `project` lies, as fractions of the image, in shape (2, n_points)."""
-        if self.alignment:
-            features.places()  # raises for bare descriptors
-            return self.alignment.choose(features, self.alignment.operand(features))[1]
-        return features.places(views)
+    def locate(
+        self, features: LocalFeatures, views: tuple[Symmetry, ...] = ITSELF
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The points of `project`, and where each lies, as (2, n_points) fractions of the image."""
+        if not self.alignment:
+            return self.project(features, views), features.places(views)
+        features.places()  # raises for bare descriptors
+        self._check_length(features.descriptors)
+        return self._project_aligned(features, self.alignment)
 
     def _with_offsets(self, points: np.ndarray, places: np.ndarray) -> np.ndarray:
         _write_offsets(places, float(self.position_scale), points)
@@ -181,10 +185,8 @@ class Vocabulary:
     def _project_aligned(
         self, features: LocalFeatures, alignment: Alignment
     ) -> tuple[np.ndarray, np.ndarray]:
-        """No descriptor is reordered: the patches of each pose go through reordered axes."""
-        operand = alignment.operand(features)
-        poses, places = alignment.choose(features, operand)
-        return self._pose_projections.apply(operand, poses), places
+        _, places, points = alignment.project(features, self._pose_projections, self.n_dims)
+        return self._with_offsets(points, places) if self.position_scale else points, places
 
     def _projection(self, views: tuple[Symmetry, ...]) -> Affine | None:
         """The map to the points of all the `views`, or None where that would change nothing."""
@@ -211,9 +213,9 @@ class Vocabulary:
         return np.pad(axes.astype(np.float64), ((0, 0), (0, spare)))
 
     @cached_property
-    def _pose_projections(self) -> AffineChoice:
+    def _pose_projections(self) -> Packed:
         assert self.alignment
-        return AffineChoice([self._affine([order]) for order in self.alignment.orders])
+        return stack([self._affine([order]).packed for order in self.alignment.orders])
 
     @property
     def _is_rounded(self) -> bool:
@@ -245,32 +247,20 @@ class Vocabulary:
         return Affine(weights.T, np.log(priors) - 0.5 * constant)
 
 
-@kernel
+@brief_kernel
 def _write_offsets(places: np.ndarray, scale: float, points: np.ndarray) -> None:
     for i in range(len(points)):
         points[i, -2], points[i, -1] = (places[0, i] - 0.5) * scale, (places[1, i] - 0.5) * scale
 
 
-@kernel
-def _soften(scores: np.ndarray, sharpness: float) -> float:
-    """Turn each row of falling scores into its softmax, and return the sum of the old scores."""
-    checksum = 0.0
-    for row in scores:
-        best, total, row[0] = row[0], np.float32(1), 1
-        checksum += best
-        for k in range(1, len(row)):
-            checksum += row[k]
-            row[k] = np.exp((row[k] - best) * np.float32(sharpness))
-            total += row[k]
-        for k in range(len(row)):
-            row[k] /= total
-    return checksum
-
-
-def check_finite(values: np.ndarray | float, extractor: Extractor) -> None:
+def check_finite(values: np.ndarray, extractor: Extractor) -> None:
     """Raise unless `values`, which come from the descriptors of `extractor`, are all numbers."""
     if not np.isfinite(values).all():
-        raise BovwError(
-            f"Some descriptors of {extractor!r} hold NaN or infinity. Leave those patches out, "
-            "or look for a division by zero on flat ones."
-        )
+        raise _not_finite(extractor)
+
+
+def _not_finite(extractor: Extractor) -> BovwError:
+    return BovwError(
+        f"Some descriptors of {extractor!r} hold NaN or infinity. Leave those patches out, "
+        "or look for a division by zero on flat ones."
+    )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from bovw._runtime import simd
 from bovw.vocabulary.affine import Affine, local_origin
 
 
@@ -62,4 +63,41 @@ def test_a_rounded_map_is_close_and_never_overflows(n_in, n_out, size):
     x = size * np.vstack([rng.normal(size=(9, n_in)), weights.T, -weights.T])  # the largest sums
     lengths = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weights, axis=0))
     rounded = Affine(weights, np.zeros(n_out), rounded=True)(x)
-    assert (abs(rounded - x @ weights) <= 1e-4 * lengths).all()
+    assert (abs(rounded - x @ weights) <= 0.02 * lengths).all()
+    assert abs(rounded - x @ weights).sum() <= 0.004 * lengths.sum()
+
+
+@pytest.mark.parametrize("n_in", [3, 57, 128])
+def test_a_rounded_map_gives_the_same_on_a_processor_without_byte_products(n_in, monkeypatch):
+    rng = np.random.default_rng(0)
+    x, weights, bias = (rng.normal(size=s) for s in [(21, n_in), (n_in, 40), 40])
+    here = Affine(weights, bias, rounded=True)(x)
+    monkeypatch.setattr(simd, "HAS_BYTE_PRODUCTS", False)
+    np.testing.assert_allclose(Affine(weights, bias, rounded=True)(x), here, atol=1e-5)
+
+
+@pytest.mark.parametrize("column", [[1, 1, 0, 0], [-1, -1, 0, 0], [1, 0, 0, 0], [1, 1, 0, 0] * 400])
+def test_rounded_sums_stay_in_range_when_one_of_the_two_takes_everything(column):
+    rows = np.array([column, np.negative(column)])
+    rounded = Affine(np.array([column], float).T, np.zeros(1), rounded=True)(rows)
+    np.testing.assert_allclose(rounded[:, 0], rows @ column, rtol=0.15)
+
+
+@pytest.mark.parametrize("n_out", [2, 16, 70, 4096, 4100])
+def test_a_rounded_map_picks_its_own_highest_outputs(n_out):
+    rng = np.random.default_rng(0)
+    affine = Affine(rng.normal(size=(30, n_out)), rng.normal(size=n_out) - 12, rounded=True)
+    x = rng.normal(size=(37, 30))
+    (columns, scores), outputs = affine.top(x, 3), affine(x)
+    np.testing.assert_allclose(scores, -np.sort(-outputs)[:, :3], rtol=1e-3)
+    np.testing.assert_allclose(scores, np.take_along_axis(outputs, columns, 1), rtol=1e-3)
+    assert (np.diff(np.sort(columns)) > 0).all()
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_the_softmax_of_values_that_are_no_numbers_is_refused(rounded, value):
+    rows = np.ones((3, 20))
+    rows[1, 4] = value
+    with pytest.raises(FloatingPointError):
+        Affine(np.ones((20, 5)), np.zeros(5), rounded).softmax(rows, 2, 1.0)

@@ -25,11 +25,16 @@ def test_each_patch_takes_the_view_that_matches_the_template_best():
     found, alignment = DenseSIFT().describe(IMAGES[1]), vocabulary.alignment
     views = found.descriptors[:, alignment.orders]
     offsets = found.places(alignment.views).T.reshape(len(found), 8, 2) - 0.5
-    best = (np.dstack([views, offsets]) @ alignment.template).argmax(axis=1)
-    chosen = np.arange(len(found)), best
-    projected = (views[chosen] - vocabulary.mean) @ vocabulary.components
-    expected = np.hstack([projected, offsets[chosen] * vocabulary.position_scale])
-    np.testing.assert_allclose(vocabulary.project(found), expected, atol=1e-3)
+    matches = np.dstack([views, offsets]) @ alignment.template
+    projected = (views - vocabulary.mean) @ vocabulary.components
+    candidates = np.dstack([projected, offsets * vocabulary.position_scale])
+    points, places = vocabulary.locate(found)
+    taken = np.arange(len(found)), np.abs(candidates - points[:, None]).sum(axis=2).argmin(axis=1)
+    np.testing.assert_allclose(points, candidates[taken], atol=0.012)  # the products are rounded
+    np.testing.assert_allclose(places.T - 0.5, offsets[taken], atol=1e-6)
+    slack = 0.012 * np.linalg.norm(alignment.template[:-2])
+    assert (matches[taken] >= matches.max(axis=1) - slack).all()
+    assert np.mean(taken[1] == matches.argmax(axis=1)) > 0.9
 
 
 def test_an_aligned_vocabulary_refuses_other_views():
