@@ -6,10 +6,14 @@ import cv2
 import numpy as np
 
 from bovw.evaluation.repeats.frames import details, read_grey, resized
+from bovw.features import SIFT
+from bovw.features.symmetry import Symmetry
 
-_SIDE = 192  # at which keypoints are found
+_SIDE = 128  # at which keypoints are found
 _OVERLAY_SHRINK = 3
-_KEYPOINTS = 250
+_SIFT = SIFT(max_features=150, contrast_threshold=0.01)
+_MIRRORED = _SIFT.reorder(Symmetry(flip_x=True))
+_PER_BYTE = np.float32(1 / 255)
 _RATIO = 0.85
 _TOLERANCE = 3.0  # in pixels
 _FEWEST_INLIERS = 4
@@ -23,53 +27,55 @@ class Agreement(NamedTuple):
     inliers: int
 
 
-class View(NamedTuple):
-    """A grey picture, with the places and the RootSIFT descriptors of its keypoints."""
+class Shot(NamedTuple):
+    """A grey picture, with the places of its keypoints and their RootSIFT descriptors as bytes."""
 
     pixels: np.ndarray
     places: np.ndarray
     descriptors: np.ndarray
 
+    def mirrored(self) -> "Shot":
+        places = self.places * (-1, 1) + (self.pixels.shape[1] - 1, 0)
+        return Shot(cv2.flip(self.pixels, 1), places, self.descriptors.take(_MIRRORED, axis=1))
 
-def read_views(image: Any) -> tuple[View, View]:
-    """An image at the working size, as it is and mirrored."""
+
+def read_shot(image: Any) -> Shot:
+    """An image at the working size."""
     pixels = read_grey(image, 2 * _SIDE)
     scale = _SIDE / max(pixels.shape)
     small = resized(pixels, [max(_OVERLAY_SHRINK, round(n * scale)) for n in pixels.shape[::-1]])
     cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX)
-    return _view(small), _view(cv2.flip(small, 1))
+    found = _SIFT.extract(small)
+    return Shot(small, found.positions - 0.5, np.rint(255 * found.descriptors).astype(np.uint8))
 
 
-def align(one: tuple[View, View], other: tuple[View, View]) -> Agreement:
+def align(one: Shot, other: Shot) -> Agreement:
     """The best agreement under a shift, zoom and turn that keypoints suggest, mirrored or not."""
-    return Agreement(*map(max, zip(*(_align(one[0], view) for view in other), strict=True)))
+    return Agreement(*map(max, _align(one, other), _align(one, other.mirrored())))
 
 
-def _view(pixels: np.ndarray) -> View:
-    points, values = cv2.SIFT.create(_KEYPOINTS, contrastThreshold=0.01).detectAndCompute(
-        pixels, None
-    )
-    if not points:
-        return View(pixels, np.empty((0, 2)), np.empty((0, 128)))
-    places = np.array([point.pt for point in points], np.float32)
-    return View(pixels, places, np.sqrt(values / (values.sum(axis=1, keepdims=True) + 1e-6)))
-
-
-def _align(one: View, other: View) -> Agreement:
-    (_, targets, ours), (_, sources, theirs) = one, other
-    if min(len(targets), len(sources)) < _FEWEST_INLIERS:
+def _align(one: Shot, other: Shot) -> Agreement:
+    if min(len(one.places), len(other.places)) < _FEWEST_INLIERS:
         return Agreement(0.0, 0)
-    distances = 2 - 2 * theirs @ ours.T
-    nearest, (best, second) = distances.argmin(axis=1), np.partition(distances, 1)[:, :2].T
-    paired = (best < _RATIO**2 * second) & (best == distances.min(axis=0)[nearest])
-    if paired.sum() < _FEWEST_INLIERS:
+    theirs, ours = _matches(other.descriptors, one.descriptors)
+    if len(ours) < _FEWEST_INLIERS:
         return Agreement(0.0, 0)
     matrix, inliers = cv2.estimateAffinePartial2D(
-        sources[paired], targets[nearest[paired]], ransacReprojThreshold=_TOLERANCE, maxIters=300
+        other.places[theirs], one.places[ours], ransacReprojThreshold=_TOLERANCE, maxIters=300
     )
     if matrix is None or inliers.sum() < _FEWEST_INLIERS:
         return Agreement(0.0, 0)
     return Agreement(_overlay(one.pixels, other.pixels, matrix), int(inliers.sum()))
+
+
+def _matches(ones: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The descriptors that are nearest to each other, and clearly nearer than the next."""
+    cosines = (ones * _PER_BYTE) @ (others * _PER_BYTE).T
+    nearest = np.arange(len(ones)), cosines.argmax(axis=1)
+    best, mutual = cosines[nearest], cosines[nearest] == cosines.max(axis=0)[nearest[1]]
+    cosines[nearest] = 0
+    paired = mutual & (1 - best < _RATIO**2 * (1 - cosines.max(axis=1)))
+    return nearest[0][paired], nearest[1][paired]
 
 
 def _overlay(one: np.ndarray, other: np.ndarray, matrix: np.ndarray) -> float:

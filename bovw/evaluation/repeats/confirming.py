@@ -11,17 +11,17 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from bovw._groups.linking import join_groups, join_pairs
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_blocks
-from bovw.evaluation.repeats.alignment import Agreement, align, read_views
-from bovw.evaluation.repeats.frames import copy_bar, frame_correlations
+from bovw.evaluation.repeats.alignment import Agreement, align, read_shot
+from bovw.evaluation.repeats.frames import are_copies, copy_bar, frame_correlations
 from bovw.evaluation.repeats.likeness import Likeness, read_frames
 from bovw.images import as_images
 
 _FEWEST_CONTROLS = 8
-_KEPT_SHOTS = 1000  # of about 300 kB each
+_KEPT_SHOTS = 8000  # of about 35 kB each
 _BATCH_PAIRS = 256
 _CHANCE_FITS = 0.2  # if more of the unrelated pairs can be aligned, the objects have one shape
 _LEAST_ALIGNED = 0.93  # a correlation; objects of one shape come near it
-_LIKELY_VIEW, _SURE_VIEW = 6, 40  # agreeing keypoints
+_LIKELY_VIEW, _SURE_VIEW = 6, 30  # agreeing keypoints
 _MANY_VIEWS = 0.2  # the share of images with a likely view, from which those count
 
 
@@ -62,16 +62,16 @@ def group_copies(images: Any, caption: str | None = None, *, groups: Any = None)
     found, (shown, frames) = np.arange(len(images)), read_frames(images)
     if len(shown) > 1:
         likeness = Likeness([images[n] for n in shown], frames, caption)
-        found[shown] = len(images) + confirm(likeness, likeness.linked, caption).objects
+        found[shown] = len(images) + confirm(likeness, caption).objects
     return join_groups(found, groups)
 
 
-def confirm(likeness: Likeness, pairs: np.ndarray, caption: str | None = None) -> Confirmed:
-    """Check these likely `pairs`, and those of like frames, against what unrelated pairs reach."""
-    count, frames = len(likeness.images), likeness.frames
+def confirm(likeness: Likeness, caption: str | None = None) -> Confirmed:
+    """Check the likely pairs against what unrelated pairs reach."""
+    count, frames, pairs = len(likeness.images), likeness.frames, likeness.same_contents
     usual, usual_inliers = _agreements(likeness, likeness.controls, None)
     bar, same = copy_bar(usual), np.r_[pairs, likeness.same_frames]
-    same = same[frame_correlations(frames, same) > bar]
+    same = same[are_copies(frames, same, bar)]
     pairs = _in_local_order(_bridges(pairs, join_pairs(count, same)), count)
     correlations, inliers = _agreements(likeness, pairs, caption)
     same = np.r_[same, pairs[correlations > max(bar, _LEAST_ALIGNED)]]
@@ -91,7 +91,7 @@ def _bridges(pairs: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _agreements(likeness: Likeness, pairs: np.ndarray, caption: str | None) -> np.ndarray:
     """The correlation of each pair, aligned or as it is, and its number of agreeing keypoints."""
-    shot = lru_cache(_KEPT_SHOTS)(lambda position: read_views(likeness.images[position]))
+    shot = lru_cache(_KEPT_SHOTS)(lambda position: read_shot(likeness.images[position]))
 
     def compare(batch: np.ndarray) -> list[Agreement]:
         return map_blocks(lambda one: align(*map(shot, batch[one.start])), len(batch), 1)

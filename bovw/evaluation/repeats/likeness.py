@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 
 from bovw._groups.linking import Survey
+from bovw._groups.rule import closeness
 from bovw._groups.sketch import learn_factors, sketch
 from bovw._runtime.progress import track
 from bovw._runtime.threads import map_images
 from bovw.encoding import FisherVector
-from bovw.evaluation.repeats.frames import frame_spectra, read_frame
+from bovw.evaluation.repeats.frames import read_frame
 from bovw.features import DenseSIFT
 from bovw.images import Displayed
 
 SAMPLE = 400  # images from which the words are learned
 BATCH = 256
 
-_NEAREST = 3
+_NEAREST = 5
+_LEAST_LEAD = 0.06  # in closeness, over the near neighbour: a fifth of what makes a group
 _CONTROL_RANK = 10
 _CONTROLS = 30
 
@@ -25,26 +27,23 @@ _CONTROLS = 30
 class Likeness:
     """The likely pairs among two or more images that are not blank, as rows of two positions.
 
-    A Fisher vector without positions survives crops and changes of view. A small copy of the whole
-    frame survives the blur of shrinking and compression, which can wipe out a small image's words.
+    A Fisher vector without positions survives crops and changes of view. A perceptual hash
+    survives the blur of shrinking and compression, which can wipe out a small image's words.
 
     Attributes
     ----------
-    linked : pairs within the groups that the Fisher vectors form
-    nearest : pairs of each image and those with the nearest Fisher vectors
-    same_frames : pairs of each image and those with the nearest frames
+    same_contents : pairs whose Fisher vectors form a group, or stand out a little from the rest
+    same_frames : pairs of each image and those with the nearest hashes
     controls : a sample of pairs that are alike, but show different objects
     """
 
     def __init__(self, images: Sequence[Any], frames: np.ndarray, caption: str | None) -> None:
         self.images, self.frames = images, frames
-        sketches, spectra = _sketches(images, caption), frame_spectra(frames)
+        sketches, signatures = _describe(images, caption)
         survey = Survey(sketches)
         groups, neighbors = survey.leaders, survey.neighbors.positions
-        self.nearest = _pairs(neighbors[:, :_NEAREST])
-        likely = _pairs(np.c_[groups, neighbors[:, :_NEAREST]])
-        self.linked = likely[groups[likely[:, 0]] == groups[likely[:, 1]]]
-        by_frame = Survey(sketch(spectra, learn_factors(spectra))).neighbors.positions
+        self.same_contents = _likely_pairs(survey)
+        by_frame = Survey(sketch(signatures, learn_factors(signatures))).neighbors.positions
         self.same_frames = _pairs(by_frame[:, :_NEAREST])
         self.controls = _controls(neighbors, groups)
 
@@ -56,19 +55,31 @@ def read_frames(images: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
     return shown, frames[shown]
 
 
-def _sketches(images: Sequence[Any], caption: str | None) -> np.ndarray:
+def _describe(images: Sequence[Any], caption: str | None) -> list[np.ndarray]:
+    """The sketch of each image's Fisher vector, and its perceptual hash."""
     order = np.random.default_rng(0).permutation(len(images))
-    stream = _stream([Displayed(images[n]) for n in order])
-    return np.array(list(track(stream, len(images), caption)))[np.argsort(order)]
+    stream = track(_stream([Displayed(images[n]) for n in order]), len(images), caption)
+    return [np.array(each, np.float32)[np.argsort(order)] for each in zip(*stream, strict=True)]
 
 
-def _stream(images: list[Any]) -> Iterator[np.ndarray]:
-    """The sketch of each image. Only a batch of whole rows is held at a time."""
+def _stream(images: list[Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Only a batch of whole rows is held at a time."""
     encoder = make_encoder()
     factors = learn_factors(rows := encoder.fit_transform(images[:SAMPLE]))
-    yield from sketch(rows, factors)
+    assert encoder.signatures_ is not None
+    yield from zip(sketch(rows, factors), encoder.signatures_, strict=True)
     for start in range(SAMPLE, len(images), BATCH):
-        yield from sketch(encoder.transform(images[start : start + BATCH]), factors)
+        rows, signatures = encoder.transform(images[start : start + BATCH], return_signatures=True)
+        yield from zip(sketch(rows, factors), signatures, strict=True)
+
+
+def _likely_pairs(survey: Survey) -> np.ndarray:
+    """Each image with the leader of its group, and with its nearest others if they stand out."""
+    positions, cosines = survey.neighbors
+    leads = closeness(cosines[:, :_NEAREST]) - closeness(cosines[:, : survey.ranks.near][:, -1:])
+    near = _pairs(positions[:, :_NEAREST])
+    grouped = survey.leaders[near[:, 0]] == survey.leaders[near[:, 1]]
+    return np.r_[_pairs(survey.leaders[:, None]), near[grouped | (leads.ravel() > _LEAST_LEAD)]]
 
 
 def _pairs(partners: np.ndarray) -> np.ndarray:
@@ -93,9 +104,9 @@ def make_encoder() -> FisherVector:
         pca_dims=48,
         whiten=0.8,
         intra=True,
-        max_descriptors=50_000,
+        max_descriptors=12_000,
         soft_neighbors=2,
         mirror=True,
         rotate=True,
-        align=False,
+        align=True,
     )
