@@ -17,9 +17,9 @@ from sklearn.model_selection import cross_val_predict
 import bovw
 from benchmarks.harness import duration, table, timed
 from bovw.evaluation import group_copies
-from bovw.evaluation.suspects import doubt_rows
+from bovw.evaluation.suspects import rank_wrong_labels
 
-WRONG_SHARE = 0.05
+WRONG_SHARE, PLANTINGS = 0.05, 10
 ORIGINALS, COPIES_OF_EACH_KIND = 300, 20
 HASHES = ["PHash", "DHash", "WHash", "AHash"]
 ABSENT = "not installed"
@@ -52,17 +52,27 @@ def measure(data: Path) -> str:
 
 
 def _wrong_labels(data: Path, name: str) -> list[object]:
-    """The share of the wrong labels that are among as many top suspects."""
+    """The mean share of the wrong labels that are among as many top suspects."""
     paths, names = bovw.load_dataset(data / name / "train")
-    rng, labels = np.random.default_rng(0), np.unique(names, return_inverse=True)[1]
-    wrong = rng.permutation(len(paths))[: round(WRONG_SHARE * len(paths))]
-    classes = labels.max() + 1
-    labels[wrong] = (labels[wrong] + rng.integers(1, classes, len(wrong))) % classes
-    rows = bovw.make_model("accurate")[:-1].fit_transform(paths, labels)
-    ours = [doubt.position for doubt in doubt_rows(rows, labels, group_copies(paths))]
-    orders = [ours, *_cleanlab_orders(rows, labels)]
-    shares = [f"{np.isin(wrong, order[: len(wrong)]).mean():.1%}" for order in orders]
+    truth, objects = np.unique(names, return_inverse=True)[1], group_copies(paths)
+    plantings = [_with_wrong_labels(truth, seed) for seed in range(PLANTINGS)]
+    rows = bovw.make_model("accurate")[:-1].fit_transform(paths, plantings[0])
+    # The rows' coordinates in the space that they span give the same classifiers, far sooner.
+    variances, vectors = np.linalg.eigh(rows @ rows.T)
+    rows, found = vectors * np.sqrt(variances.clip(0)), []
+    for labels in plantings:
+        ours = [one.position for one in rank_wrong_labels(rows, labels, objects)]
+        wrong, orders = np.flatnonzero(labels != truth), [ours, *_cleanlab_orders(rows, labels)]
+        found.append([np.isin(wrong, order[: len(wrong)]).mean() for order in orders])
+    shares = [f"{share:.1%}" for share in np.mean(found, axis=0)]
     return [name, len(wrong), *shares, *[ABSENT] * (3 - len(shares))]
+
+
+def _with_wrong_labels(truth: np.ndarray, seed: int) -> np.ndarray:
+    rng, labels, classes = np.random.default_rng(seed), truth.copy(), truth.max() + 1
+    wrong = rng.permutation(len(truth))[: round(WRONG_SHARE * len(truth))]
+    labels[wrong] = (labels[wrong] + rng.integers(1, classes, len(wrong))) % classes
+    return labels
 
 
 def _cleanlab_orders(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
@@ -71,19 +81,10 @@ def _cleanlab_orders(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
     from cleanlab.rank import get_label_quality_scores
 
     held = bovw.make_model("accurate")[-1].fit(rows, labels).held_out_
-    # The rows' coordinates in the space that they span give the same regression, far sooner.
-    variances, vectors = np.linalg.eigh(rows @ rows.T)
-    short, regression = (
-        vectors * np.sqrt(variances.clip(0)),
-        LogisticRegression(C=100, max_iter=500),
-    )
-    table = cross_val_predict(regression, short, labels, method="predict_proba")
-    return [
-        np.flatnonzero(held.scored)[
-            get_label_quality_scores(held.truth, held.probabilities).argsort()
-        ],
-        get_label_quality_scores(labels, table).argsort(),
-    ]
+    regression = LogisticRegression(C=100, max_iter=500)
+    table = cross_val_predict(regression, rows, labels, method="predict_proba")
+    on_ours = get_label_quality_scores(held.truth, held.probabilities).argsort()
+    return [np.flatnonzero(held.scored)[on_ours], get_label_quality_scores(labels, table).argsort()]
 
 
 def _copies(data: Path, name: str) -> list[list[object]]:

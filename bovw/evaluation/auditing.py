@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from bovw._checks import one_each
 from bovw._errors import BovwError, UnreadableImageError
-from bovw._groups import join_groups
 from bovw._runtime.threads import map_images
 from bovw.datasets.labels import check_labels
 from bovw.evaluation.outliers import outlier_scores
@@ -18,7 +17,7 @@ from bovw.evaluation.repeats.confirming import Confirmed, confirm
 from bovw.evaluation.repeats.conflicts import name_of
 from bovw.evaluation.repeats.frames import read_frame
 from bovw.evaluation.repeats.likeness import Likeness
-from bovw.evaluation.suspects import doubt_labels
+from bovw.evaluation.suspects import find_wrong_labels
 from bovw.images import as_images, learn_intensity
 from bovw.images.picture import Mapped
 
@@ -151,16 +150,15 @@ def audit(
         sound = [Mapped(image, intensity) for image in sound]
         frames = np.array(list(map_images(read_frame, sound)))
     likeness = Likeness(sound, frames, "Describing images" if verbose else None)
-    pairs = np.r_[likeness.linked, likeness.nearest]
-    confirmed = confirm(likeness, pairs, "Comparing images" if verbose else None)
+    confirmed = confirm(likeness, "Comparing images" if verbose else None)
     result.copies.extend([names[n] for n in group] for group in _members(confirmed.objects))
     novelty = outlier_scores(likeness.images, "Looking for outliers" if verbose else None)
     result.outliers.extend(_outliers(novelty, names))
     if labels is not None:
         labels = [labels[n] for n in good]
         result.conflicts.extend(_conflicts(confirmed, labels, names))
-        together = join_groups(confirmed.objects, None if stated is None else stated[good])
-        result.suspect_labels.extend(_suspects(likeness.images, labels, together, names, verbose))
+        groups = confirmed.objects, None if stated is None else stated[good]
+        result.suspect_labels.extend(_suspects(sound, labels, *groups, names, verbose))
     return result
 
 
@@ -205,12 +203,19 @@ def _conflicts(confirmed: Confirmed, labels: list[Any], names: list[Name]) -> li
 
 
 def _suspects(
-    images: Sequence[Any], labels: list[Any], groups: np.ndarray, names: list[Name], verbose: bool
+    images: Sequence[Any],
+    labels: list[Any],
+    objects: np.ndarray,
+    stated: Any,
+    names: list[Name],
+    verbose: bool,
 ) -> list[Suspect]:
     classes, numbers = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         return []
     return [
         Suspect(names[n], labels[n], classes[suggested].item(), probability)
-        for n, suggested, probability in doubt_labels(images, numbers, groups, verbose)
+        for n, suggested, probability in find_wrong_labels(
+            images, numbers, objects, stated, verbose
+        )
     ]

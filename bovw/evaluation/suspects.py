@@ -1,71 +1,99 @@
 """Labels that are probably wrong: a classifier that has not seen the image names another class."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from scipy.special import softmax
 
+from bovw._groups import join_groups
 from bovw._structure import group_keywords, set_everywhere
+from bovw.classifiers import LinearClassifier
+from bovw.classifiers.calibration import fit_temperature
 from bovw.images import Displayed
 from bovw.presets import make_model
 
-_LEAST_ODDS = 2.0  # of the suggested class against the given one
-_DOUBTED_WEIGHT = 0.05
+_WRONG_SHARE = 0.05  # of the labels, as assumed before any image is seen
+_SET_ASIDE_WEIGHT = 0.02
 _FOLDS = 3
 
 
-class Doubt(NamedTuple):
-    """The image at `position` is of the class `suggested` with this held-out probability."""
+class Suggestion(NamedTuple):
+    """The image at `position` is of the class `suggested` with this `probability`."""
 
     position: int
     suggested: int
     probability: float
 
 
-def doubt_labels(
-    images: Sequence[Any], classes: np.ndarray, groups: np.ndarray, verbose: bool
-) -> list[Doubt]:
-    """The images whose class, numbered from 0, is probably wrong, the likeliest first."""
-    encoder = make_model("accurate")[:-1]
+def find_wrong_labels(
+    images: Sequence[Any], classes: np.ndarray, objects: np.ndarray, stated: Any, verbose: bool
+) -> list[Suggestion]:
+    """The images whose class is probably wrong, the likeliest first.
+
+    `classes` and `objects` are numbered from 0. `stated` groups, if any, are held out together too.
+    """
+    encoder, groups = make_model("accurate")[:-1], join_groups(objects, stated)
     set_everywhere(encoder, "verbose", verbose)
     shown = [Displayed(image) for image in images]
     rows = encoder.fit_transform(shown, classes, **group_keywords(encoder, groups))
-    return doubt_rows(rows, classes, groups)
+    return rank_wrong_labels(rows, classes, objects, stated)
 
 
-def doubt_rows(rows: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> list[Doubt]:
-    """The same for encoded images. Wrong labels blur the first opinion, so a second is taken."""
-    classifier = make_model("accurate")[-1]
-    first = _odds(_held_out(classifier, rows, classes, groups, np.ones(len(rows))), classes)
-    weights = np.where(first > _LEAST_ODDS, _DOUBTED_WEIGHT, 1)
-    table = _held_out(classifier, rows, classes, groups, weights)
-    odds = _odds(table, classes)
-    order = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > _LEAST_ODDS)]
-    return [Doubt(n, int(table[n].argmax()), float(table[n].max())) for n in order.tolist()]
+def rank_wrong_labels(
+    rows: np.ndarray, classes: np.ndarray, objects: np.ndarray, stated: Any = None
+) -> list[Suggestion]:
+    """The same for encoded images.
+
+    Wrong labels blur the classifier, so it is fitted again with the first suspects set aside.
+    """
+    weights, groups = np.ones(len(rows)), join_groups(objects, stated)
+    first = _suggestions(_held_out(rows, classes, groups, weights), classes, objects)
+    weights[[one.position for one in first[: ceil(_WRONG_SHARE * len(rows))]]] = _SET_ASIDE_WEIGHT
+    table = _recalibrated(_held_out(rows, classes, groups, weights), classes, groups)
+    return _suggestions(table, classes, objects)
 
 
-def _odds(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """How much likelier the best class is than the given one; 0 where there is no opinion."""
-    return table.max(axis=1) / (table[np.arange(len(table)), classes] + 1e-30)
+def _suggestions(table: np.ndarray, classes: np.ndarray, objects: np.ndarray) -> list[Suggestion]:
+    """Weigh the classifier's `table` against the labels, by Bayes' rule, and list those that lose.
+
+    The shots of one object share one vote, so a label that the others contradict counts for little.
+    """
+    votes = np.zeros((objects.max() + 1, table.shape[1]))
+    np.add.at(votes, (objects, classes), 1 / np.bincount(objects)[objects])
+    joint = table * ((1 - _WRONG_SHARE) * votes[objects] + _WRONG_SHARE / (table.shape[1] - 1))
+    others = joint / (joint.sum(axis=1, keepdims=True) + 1e-30)
+    others[np.arange(len(table)), classes] = 0
+    doubts = others.sum(axis=1)
+    order = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts > _WRONG_SHARE)]
+    return [Suggestion(n, int(others[n].argmax()), float(others[n].max())) for n in order.tolist()]
+
+
+def _recalibrated(table: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Judged without its worst mistakes, a classifier grows too sure. This counts them again."""
+    if (scored := table.any(axis=1)).any():
+        scores, objects = np.log(table[scored].clip(min=1e-45)), len(np.unique(groups[scored]))
+        table[scored] = softmax(scores / fit_temperature(scores, classes[scored], objects), axis=1)
+    return table
 
 
 def _held_out(
-    classifier: Any, rows: np.ndarray, classes: np.ndarray, groups: np.ndarray, weights: np.ndarray
+    rows: np.ndarray, classes: np.ndarray, groups: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Each row's probabilities from a classifier without its group, or zeros if there is none."""
-    held = clone(classifier).fit(rows, classes, weights, groups=groups).held_out_
+    # The hinge loss learns most from the rows that it gets wrong, so wrong labels sway it more.
+    classifier = LinearClassifier(loss="squared", calibrate=True)
+    held = classifier.fit(rows, classes, weights, groups=groups).held_out_
     table = np.zeros((len(rows), classes.max() + 1))
     table[held.scored] = held.probabilities
     # Of a very large set, a classifier scores only a sample.
-    left, folds = (
-        ~held.scored & np.isin(classes, held.truth) & rows.any(axis=1),
-        held.groups % _FOLDS,
-    )
+    left = ~held.scored & np.isin(classes, held.truth) & rows.any(axis=1)
+    folds = held.groups % _FOLDS
     for fold in np.unique(folds[left]):
         train = folds != fold
         test = left & ~train & np.isin(classes, classes[train])
         if test.any() and len(np.unique(classes[train])) > 1:
-            fitted = clone(classifier).fit(rows[train], classes[train], weights[train])
+            fitted = classifier.fit(rows[train], classes[train], weights[train])
             table[np.ix_(test, fitted.classes_)] = fitted.predict_proba(rows[test])
     return table

@@ -33,6 +33,14 @@ def test_copies_are_grouped_however_they_were_changed():
     assert group_copies(SCENES + COPIES).tolist() == [*range(24), *range(6)]
 
 
+def test_faint_copies_are_found_and_shared_black_corners_link_nothing():
+    faint = [scene(seed) // 24 + 60 for seed in range(30, 34)]
+    noisy = faint[0] + np.random.default_rng(0).integers(-5, 6, (48, 48)).repeat(2, 0).repeat(2, 1)
+    turned = [np.asarray(Image.fromarray(one).rotate(20, expand=True)) for one in faint[2:]]
+    groups = group_copies([*SCENES[:12], *faint[:2], *turned, np.uint8(noisy)])
+    assert groups.tolist() == [*range(16), 12]
+
+
 def test_drawings_of_one_kind_stay_apart(demo_train):
     assert group_copies(demo_train[0]).tolist() == list(range(48))
 
@@ -68,8 +76,15 @@ def test_wrong_labels_come_first_with_the_right_suggestion(count):
     truth = np.arange(count) % 3
     rows = np.random.default_rng(0).normal(size=(count, 12)) + 3 * np.eye(3).repeat(4, 1)[truth]
     labels = np.where(wrong := np.arange(count) % 20 == 0, (truth + 1) % 3, truth)
-    doubts = suspects.doubt_rows(rows, labels, np.arange(count))[: wrong.sum()]
+    doubts = suspects.rank_wrong_labels(rows, labels, np.arange(count))[: wrong.sum()]
     assert {one[:2] for one in doubts} == {(n, truth[n]) for n in np.flatnonzero(wrong)}
+
+
+def test_a_label_that_the_other_shots_of_its_object_contradict_comes_first():
+    objects = np.arange(40).repeat(4)
+    rows, labels = np.random.default_rng(0).normal(size=(40, 12))[objects], objects % 2
+    labels[9] = 1
+    assert suspects.rank_wrong_labels(rows, labels, objects)[0][:2] == (9, 0)
 
 
 def test_only_one_picture_under_two_labels_is_a_conflict():
