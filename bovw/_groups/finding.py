@@ -10,7 +10,7 @@ from bovw._groups.fingerprints import Fingerprints
 from bovw._groups.linking import join_groups, link_sketches
 from bovw._groups.sketch import learn_factors, sketch
 
-_CAUTION = 1.75  # objects of one outline have close hashes, but a copy's is far closer still
+_CAUTION = 1.4  # objects of one outline have close hashes, but a copy's is far closer still
 
 
 def find_groups(

@@ -26,7 +26,8 @@ MOST_NEIGHBORS = 128
 _RANK = 15
 _REACH = 4.0  # in steps from one rank to half of it
 _WIDE_MARGIN = 0.45
-_NEW_ROW_MARGIN, _SMALL_SET_MARGIN = 0.25, 0.7
+_SMALL_SET_MARGIN = 0.7
+_NEW_ROW_MARGIN, _NEW_ROW_REACH = 0.28, 5.5
 _COPY = 0.995  # a cosine
 
 
@@ -76,15 +77,15 @@ def stands_out(
 ) -> np.ndarray:
     """Whether new rows repeat the nearest known one, whose object has so many `shots`.
 
-    This asks for twice the reach of `set_bars`. Holding two look-alikes out together costs
+    This asks for nearly thrice the reach of `set_bars`. Holding two look-alikes out together costs
     little, but calling a new image a leak misleads.
     """
     skipped = np.where((shots >= _RANK) & (shots + 2 * rank <= cosines.shape[1]), shots, 0)
-    margin = _REACH * (_step(cosines, rank, skipped) + typical)
+    margin = _NEW_ROW_REACH * (_step(cosines, rank, skipped) + typical)
     least = np.where(skipped, _WIDE_MARGIN, _NEW_ROW_MARGIN) * _chance(width)
     bar = np.maximum(_at(cosines, skipped + rank), 0) + caution * np.maximum(margin, least)
     if rank < _RANK:  # too few rows to say how far unrelated ones reach
-        most = caution * max(_SMALL_SET_MARGIN * _chance(width), _REACH * typical)
+        most = caution * max(_SMALL_SET_MARGIN * _chance(width), _NEW_ROW_REACH * typical)
         bar = np.minimum(bar, np.maximum(_at(cosines, _RANK), 0) + most)
     return _at(cosines, 1) > np.minimum(bar, closeness(_COPY))
 
