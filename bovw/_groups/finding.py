@@ -10,8 +10,6 @@ from bovw._groups.fingerprints import Fingerprints
 from bovw._groups.linking import join_groups, link_sketches
 from bovw._groups.sketch import learn_factors, sketch
 
-_CAUTION = 1.4  # objects of one outline have close hashes, but a copy's is far closer still
-
 
 def find_groups(
     rows: Any, stated: ArrayLike | None = None, *, labels: ArrayLike | None = None
@@ -54,13 +52,6 @@ def learn_groups(
     factors = learn_factors(rows)
     groups, survey = link_sketches(sketch(rows, factors), labels)
     return join_groups(groups, stated), Fingerprints.of(factors, survey) if survey else None
-
-
-def find_copies(signatures: np.ndarray, known: np.ndarray) -> np.ndarray | None:
-    """Which of these perceptual hashes repeat a `known` one, or None if those are all alike."""
-    if (fingerprints := learn_groups(known)[1]) is None:
-        return None
-    return fingerprints.repeated_by(sketch(_as_rows(signatures), fingerprints.factors), _CAUTION)
 
 
 class RepeatWatch:

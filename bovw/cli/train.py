@@ -92,10 +92,10 @@ def _check_report(report: Path, output: Path, force: bool, inputs: list[Any]) ->
 
 def _fit(model: Any, dataset: "Dataset") -> list[str]:
     """Fit, and return the warnings, which the estimate may repeat."""
-    from bovw._structure import group_keywords
+    from bovw.evaluation.repeats.fitting import fit_with_copies_grouped
 
     with warnings.catch_warnings(record=True) as caught:
-        model.fit(dataset.paths, dataset.labels, **group_keywords(model, dataset.groups))
+        fit_with_copies_grouped(model, dataset.paths, dataset.labels, dataset.groups)
     return [str(warning.message) for warning in caught]
 
 
@@ -103,9 +103,12 @@ def _estimate(model: Any, dataset: "Dataset", remarks: list[str]) -> "Evaluation
     """The held-out scores. Their caveats, or why there are none, are added to `remarks`."""
     from bovw.evaluation import conflict_warning, evaluate_held_out
     from bovw.evaluation.held_out import held_out_answers
+    from bovw.evaluation.repeats.fitting import group_training_copies
 
     try:
         groups = held_out_answers(model).groups
+        if dataset.groups is not None:  # or every image of every patient would be read again
+            groups = group_training_copies(model, len(groups))
         if conflicts := conflict_warning(dataset.paths, dataset.labels, groups):
             remarks.append(conflicts)
         result = evaluate_held_out(model, dataset.paths)

@@ -12,6 +12,7 @@ from bovw._text import listed
 from bovw.classifiers.held_out import HeldOut
 from bovw.encoding.selection import Revisions
 from bovw.evaluation.metrics import Evaluation
+from bovw.evaluation.repeats.fitting import training_copies
 from bovw.images import as_images
 
 
@@ -19,7 +20,7 @@ def evaluate_held_out(model: Any, images: Any = None) -> Evaluation:
     """Estimate how a fitted model will do on new objects, without a test set.
 
     While it was fitted, the classifier answered for each training image with that image and all
-    its repeat shots left out. This scores those answers, so it reads no image and takes no time.
+    its repeat shots left out. This scores those answers, so it reads no image.
 
     Parameters
     ----------
@@ -56,10 +57,13 @@ def evaluate_held_out(model: Any, images: Any = None) -> Evaluation:
             "Pass the same training images, in the same order."
         )
     caveats = _unscored_classes(held, classes) + list(point.caveats if point else ())
+    if (leaked := _beside_own_copy(held, training_copies(model))).any():
+        held = held.subset(~leaked)
+        caveats.append(_copies_left_out(held, int(leaked.sum())))
     if best_model(model) is not model:
         caveats.append("A search chose this model on these images, so the estimate is too high.")
     return Evaluation(
-        [images[place] for place in np.flatnonzero(held.scored).tolist()],
+        [images[place] for place in np.flatnonzero(~leaked)[held.scored].tolist()],
         classes,
         held.truth,
         held.answers,
@@ -96,6 +100,25 @@ def _revised(held: HeldOut, revisions: Revisions, model: Any) -> HeldOut:
     probabilities[lines, revised] = held.probabilities[lines, former]
     answers[lines] = classifier.classes_.searchsorted(classifier.decide(probabilities[lines]))
     return replace(held, probabilities=probabilities, answers=answers)
+
+
+def _beside_own_copy(held: HeldOut, copies: np.ndarray) -> np.ndarray:
+    """Which images were scored by a classifier that had learned their label from a copy."""
+    apart, agreed = (
+        np.ptp(held.groups[copies], axis=1) > 0,
+        np.ptp(held.labels[copies], axis=1) == 0,
+    )
+    return np.isin(np.arange(len(held.labels)), copies[apart & agreed]) & held.scored
+
+
+def _copies_left_out(rest: HeldOut, count: int) -> str:
+    cause = (
+        f"{count:,} images have a mirrored, turned or recompressed copy that this model did not "
+        "hold out with them. Remove the copies, or state them as groups, which group_copies finds"
+    )
+    if len(np.unique(rest.truth)) < 2:
+        raise BovwError(f"The accuracy cannot be estimated: {cause}.")
+    return f"The estimate leaves some images out: {cause}."
 
 
 def _unscored_classes(held: HeldOut, classes: list[Any]) -> list[str]:

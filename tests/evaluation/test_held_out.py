@@ -5,6 +5,7 @@ from sklearn.pipeline import make_pipeline
 import bovw
 from bovw import KNN, BovwError, LinearClassifier, evaluate_held_out
 from bovw.evaluation.intervals import balanced_accuracy_interval
+from bovw.evaluation.repeats.fitting import fit_with_copies_grouped
 
 
 @pytest.mark.parametrize("agreement", [0, 0.8, 1])
@@ -53,3 +54,15 @@ def test_an_augmented_model_scores_each_image_once(demo_train, tmp_path):
     result = evaluate_held_out(bovw.load(tmp_path / "model"), demo_train[0])
     assert (result.images, result.labels) == demo_train
     assert result.accuracy < 0.8  # an image's own views would give it away
+
+
+def test_a_mirrored_copy_that_the_rows_hide_does_not_vouch_for_its_original():
+    pictures = np.random.default_rng(0).integers(0, 256, (30, 16, 16), np.uint8)
+    images, labels = [*pictures, *pictures[:10, :, ::-1]], np.arange(40) % 2
+    model = bovw.make_model("pixels").fit(images, labels)
+    result = evaluate_held_out(model)
+    assert result.images == list(range(10, 30))
+    assert "20 images have a mirrored" in result.caveats[0]
+    result = evaluate_held_out(fit_with_copies_grouped(model, images, labels))
+    assert result.groups.tolist() == [*range(30), *range(10)]
+    assert not result.caveats
