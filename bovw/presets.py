@@ -93,26 +93,33 @@ def _accurate(random_state: Any) -> BaseEstimator:
 
 _sift = partial(DenseSIFT, **_area(288))
 _patches = partial(DensePatches, **_area(288))
-_large_sift = partial(_sift, patch_size=16, step=4, scales=(0.5, 0.33, 0.22))
-_ALIGNED: Mapping[str, Any] = {"soft_neighbors": 3, "align": True, "max_descriptors": 12_000}
-_TURNED: Mapping[str, Any] = {"mirror": True, "rotate": True, **_ALIGNED}
+_large_sift = partial(_sift, patch_size=16, step=4, scales=(0.45, 0.3, 0.2))
+_ALIGNED: Mapping[str, Any] = {"align": True, "max_descriptors": 12_000}
+_TURNED: Mapping[str, Any] = {"mirror": True, "rotate": True, "soft_neighbors": 2, **_ALIGNED}
 
 
 def _upright_encoders() -> dict[str, Encoder]:
     """For scenes and objects, which have an up. Only `pose` tells left from right."""
-    fisher: Callable[..., Encoder] = partial(FisherVector, mirror=True, intra=True, **_ALIGNED)
+    fisher: Callable[..., Encoder] = partial(
+        FisherVector, pca_dims=30, mirror=True, intra=True, soft_neighbors=3, **_ALIGNED
+    )
     detail = _sift(patch_size=16, step=8, scales=(1.0, 0.7, 0.5))
-    texture = _sift(patch_size=8, step=8)
-    surface = _patches(patch_size=6, step=5)
-    shading = _patches(patch_size=6, step=3, scales=(0.35, 0.2), color=0.3, brightness=0.0)
-    layout = {"max_words": 192, "pca_dims": 46, "whiten": 0.6, "position": 2.0}
+    texture = _sift(patch_size=8, step=8, scales=(1.0,))
+    outline = partial(_large_sift, root=False, damping=8.0)  # strong edges count for more
+    surface = _patches(patch_size=6, step=6)
+    shading = _patches(
+        patch_size=6, step=2, scales=(0.28, 0.17), damping=10.0, color=0.3, brightness=0.0
+    )
+    many_words = {"max_words": 256, "max_descriptors": 16_000}
     return {
-        "detail": fisher(detail, max_words=128, pca_dims=62, whiten=0.4, position=0.4),
-        "texture": fisher(texture, max_words=128, pca_dims=32, whiten=0.3),
-        "shape": fisher(_large_sift(), **layout),
-        "pose": fisher(_large_sift(), **layout, mirror=False),
-        "surface": fisher(surface, max_words=128, pca_dims=30, whiten=0.7, position=0.4),
-        "shading": fisher(shading, max_words=192, pca_dims=30, whiten=0.7, position=1.5),
+        "detail": fisher(detail, **many_words, whiten=0.5, position=0.8),
+        "texture": fisher(texture, max_words=128, whiten=0.5, position=0.5),
+        "shape": fisher(outline(), **many_words, whiten=0.6, position=2.0),
+        "pose": fisher(
+            outline(), max_words=192, pca_dims=46, whiten=0.6, position=2.0, mirror=False
+        ),
+        "surface": fisher(surface, max_words=128, whiten=0.7, position=0.6),
+        "shading": fisher(shading, max_words=192, whiten=0.7, position=2.0),
     }
 
 
