@@ -7,11 +7,11 @@ from bovw._runtime.threads import map_images
 from bovw.evaluation.auditing import Audit, Name
 from bovw.evaluation.repeats.conflicts import name_of
 from bovw.plots.page import render_page, thumbnail
-from bovw.plots.text import shortened
+from bovw.plots.text import file_captions
 from bovw.storage.outputs import save_page
 
 _MOST = {"groups": 100, "members": 12, "images": 60}
-_FILE_WIDTH = 22
+_FILE_WIDTH = 24
 
 
 def write_audit_report(
@@ -47,7 +47,7 @@ def write_audit_report(
         result=result,
         most=_MOST,
         names=names,
-        short_names={name: shortened(names[name], _FILE_WIDTH) for name in shown},
+        captions=file_captions([names[name] for name in shown], _FILE_WIDTH),
         labels={name: result.labels[positions[name]] for name in shown if result.labels},
         pictures=dict(zip(shown, pictures, strict=True)),
     )

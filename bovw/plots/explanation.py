@@ -19,9 +19,9 @@ from bovw.plots.text import drawable, image_name, literal
 
 _PATCHES_PER_WORD = 3
 _WIDTH, _TITLE = 10.5, 0.35  # inches
-_WORDS_SHAPE = 1.15  # the width of the panel of words, over its height
+_WORDS_SHAPE = 0.95  # the width of the panel of words, over its height
 _WIDE, _STRIP = 1.6, 4.5  # the shapes from which pictures are stacked, and take the whole width
-_BAR = 3.0  # the span of the bars, in tiles
+_BAR = 2.2  # the span of the bars, in tiles
 
 
 def plot_explanation(explanation: Explanation, figure: Figure | None = None) -> Figure:
@@ -186,7 +186,7 @@ def _draw_words(axes: list[Axes], explanation: Explanation, words: list[Word]) -
             place = zero + scale * max(0, word.share) + 0.12
             ax.text(place, row, f"{word.share:+.2g}", va="center", fontsize=8, color=GREY)
         ax.set_yticks(range(len(own)), [f"word {word.number}" for word in own], fontsize=9)
-        ax.set(xlim=(-0.5, _PATCHES_PER_WORD + _BAR + 1.4), ylim=(rows - 0.5, -0.5))
+        ax.set(xlim=(-0.5, _PATCHES_PER_WORD + _BAR + 0.7), ylim=(rows - 0.5, -0.5))
         ax.set(xticks=[], frame_on=False, aspect="equal", anchor="N")
         ax.tick_params(length=0)
     axes[len(axes) // 2].set_title("Strongest words", fontsize=11)

@@ -1,6 +1,5 @@
 """The contact sheet: each query beside its matches."""
 
-import os
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
@@ -11,9 +10,8 @@ from matplotlib.patches import Polygon
 
 from bovw._errors import BovwError, UnreadableImageError
 from bovw.images import as_images, load_picture
-from bovw.images.formats import FilePath
 from bovw.plots.canvas import show
-from bovw.plots.text import drawable, literal
+from bovw.plots.text import drawable, file_captions, image_name, literal
 from bovw.retrieval import Match
 
 _CELL_INCHES = 2.4
@@ -64,8 +62,7 @@ def plot_matches(
     figure = Figure((columns * _CELL_INCHES, rows * _CELL_INCHES))
     for row, (query, matches) in enumerate(zip(queries, results, strict=True)):
         cells = [_cell(figure, row, column, rows, columns) for column in range(1 + len(matches))]
-        path = os.fsdecode(query) if isinstance(query, FilePath) else None
-        name = _file_name(path, []) if path else f"image {row}"
+        name = drawable(image_name(query, f"image {row}"), _NAME_LENGTH)
         _draw_query(cells[0], query, name, region, any(match.verified for match in matches))
         for ax, match in zip(cells[1:], matches, strict=True):
             image = match.path or (None if images is None else images[match.id])
@@ -115,15 +112,6 @@ def _title(ax: Axes, text: str, color: str) -> None:
 def _match_name(match: Match, row: Sequence[Match]) -> str:
     """The file's name, or an id of the user's own."""
     if match.path and PurePath(str(match.id)).name == PurePath(match.path).name:
-        return _file_name(match.path, [other.path for other in row if other.path])
+        paths = [other.path for other in row if other.path]
+        return file_captions(paths, _NAME_LENGTH, drawable)[match.path]
     return drawable(match.id, _NAME_LENGTH)
-
-
-def _file_name(path: str, others: Sequence[str]) -> str:
-    """A folder is named only to tell apart files of one name, and only in the room that is left."""
-    file = PurePath(path)
-    name = drawable(file.name, _NAME_LENGTH)
-    room = _NAME_LENGTH - len(name) - 1
-    if room > 2 and any(other != path and PurePath(other).name == file.name for other in others):
-        return f"{drawable(file.parent.name, room)}/{name}"
-    return name

@@ -1,7 +1,8 @@
 """Showing labels and file names as the text that they are."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import PurePath
 from typing import Any
@@ -40,6 +41,22 @@ def image_name(image: Any, otherwise: str) -> str:
     """A file's name without its folders, which may be private."""
     is_file = isinstance(image, str | bytes | os.PathLike)
     return PurePath(os.fsdecode(image)).name if is_file else otherwise
+
+
+def file_captions(
+    paths: Iterable[str], width: int, fit: Callable[[str, int], str] = shortened
+) -> dict[str, str]:
+    """Each file's name. A folder is added only to tell namesakes apart, if there is room."""
+    files = {path: PurePath(path) for path in paths}
+    counts = Counter(file.name for file in files.values())
+
+    def caption(file: PurePath) -> str:
+        name = fit(file.name, width)
+        room = width - cell_len(name) - 1
+        needs_folder = counts[file.name] > 1 and file.parent.name and room > 2
+        return f"{fit(file.parent.name, room)}/{name}" if needs_folder else name
+
+    return {path: caption(file) for path, file in files.items()}
 
 
 @cache

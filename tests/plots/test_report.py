@@ -63,7 +63,7 @@ def test_scores_cells_and_the_most_confident_mistakes_first(result, tmp_path):
 def test_a_group_shows_one_mistake_and_a_long_name_keeps_its_end(result, tmp_path):
     page = Page(tmp_path, replace(result, groups=np.array([0, 1, 2, 3, 3, 5])))
     assert [picture.getpixel((0, 0)) for picture in page.thumbnails()] == [120, 40]
-    assert "90.0% · 1 more in its group" in page.texts
+    assert "90.0% sure · 1 more like it" in page.texts
     page = Page(tmp_path, replace(result, images=[f"{'camera_' * 9}{n}42.png" for n in range(6)]))
     assert any(text.endswith("_342.png") and "…" in text for text in page.texts)
 
