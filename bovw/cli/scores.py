@@ -48,6 +48,8 @@ def print_estimate(model: Any, result: "Evaluation") -> None:
     ranked = sorted(result.per_class, key=lambda score: score.recall)[:_WEAKEST_SHOWN]
     if weakest := [f"{one.label} {one.recall:.1%}" for one in ranked if one.recall < 1]:
         say(f"Weakest classes, by recall: {', '.join(weakest)}")
+    if "target_recall" in facts and result.auroc is not None:
+        say(f"Held-out AUROC, which no target changes: {result.auroc:.3f}")
     for price in facts.get("target_recall", ()):
         if price["recall"] is not None:
             say(
