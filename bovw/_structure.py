@@ -76,7 +76,7 @@ def augmentation(model: Any) -> Augmented | None:
 def choices(step: Any) -> dict[str, Any]:
     """What a fitted estimator chose for each parameter left at "auto", or a union for its parts."""
     if isinstance(step, EncoderUnion) and hasattr(step, "weights_"):
-        shares = dict(zip(step.names_, map(float, np.square(step.weights_)), strict=True))
+        shares = dict(zip(step.names_, map(float, step.shares_), strict=True))
         area = max(one.vocabulary_.extractor.max_pixels or 0 for one in step.encoders_)
         size = {"max_pixels": area} if area else {}
         return {"encoders": shares, "symmetry": _symmetry(step.encoders_)} | size

@@ -42,6 +42,11 @@ def join_cues(cues: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([cues[0], *(own[APPEARANCE_SIZE:] for own in cues[1:])])
 
 
+def mean_patches(cues: np.ndarray) -> float:
+    """One more than the mean number of patches in the images that gave one encoder these cues."""
+    return float(np.exp(cues[:, -1]).mean())
+
+
 def learn_novelty(
     cues: np.ndarray, rows: np.ndarray, n_words: Sequence[int], groups: ArrayLike | None
 ) -> Novelty | None:

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 _RIDGE = 0.05  # λ, for a kernel whose diagonal averages 1
@@ -21,6 +22,7 @@ _STEP = 2.0
 _LARGEST_STEP = 0.7  # in the logarithm of a weight
 _GROUPS_FOR_HALF_STEP = 50
 _LEAST_SHARE = 0.5  # of an equal weight: a block with less is not worth its time
+_THRIFT = 1 / 3  # a block that costs eight times as much must have twice the weight
 _GROUPS_TO_RANK = 8  # per class; with fewer, a block that seems light may not be
 _FOLDS = 4
 
@@ -69,8 +71,11 @@ class Comparison:
         level = np.average(residuals, axis=0, weights=self._row_weights)
         return np.unique(self.labels)[(self._targets - residuals + level).argmax(axis=1)]
 
-    def choose_weights(self, most: int | None = None) -> np.ndarray:
-        """Weights that sum to 1. Given `most`, only about that many blocks get any."""
+    def choose_weights(self, most: int | None = None, costs: ArrayLike = 1) -> np.ndarray:
+        """Weights that sum to 1. Given `most`, only about that many blocks get any.
+
+        Among blocks of nearly equal weight, those with the lower `costs` are kept.
+        """
         weights = np.full(len(self.kernels), 1 / len(self.kernels))
         if not self.is_possible:
             return weights
@@ -82,8 +87,9 @@ class Comparison:
             weights /= weights.sum()
         if most is not None:
             most *= 1 if n_groups >= _GROUPS_TO_RANK * self._targets.shape[1] else 2
-            weights[np.argsort(-weights, kind="stable")[most:]] = 0
             weights[weights < _LEAST_SHARE / len(weights)] = 0
+            worth = weights / np.power(costs, _THRIFT)
+            weights[np.argsort(-worth, kind="stable")[most:]] = 0
         return weights / weights.sum()
 
     def choose_one(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from bovw._errors import BovwError
 from bovw._saved import Saved, check_shape
 from bovw.encoding.base import Encoder
 from bovw.encoding.candidates import candidates, fit_all, is_worth_enlarging, size_tiers, spread
-from bovw.encoding.novelty import join_cues
+from bovw.encoding.novelty import join_cues, mean_patches
 from bovw.encoding.pilot import Pilot
 from bovw.encoding.selection import Comparison, Revisions
 from bovw.encoding.streaming import Encoded, Evidence, StreamingEncoder, each_row
@@ -41,10 +41,10 @@ class EncoderUnion(StreamingEncoder):
     weigh : bool
         Learn the weights when `fit` is given labels. Otherwise they are equal.
     n_encoders : int or None
-        Keep this many encoders, those with the most weight, but drop any with very little. With
-        under eight objects per class the ranking is unsure, so up to twice as many are kept.
-        Encoders with a larger `max_pixels` than the others are then tried only if the images are
-        larger too, and mistakes remain. None keeps every encoder.
+        Keep this many encoders, those with the most weight for their number of patches, but drop
+        any with very little. With under eight objects per class the ranking is unsure, so up to
+        twice as many are kept. Encoders with a larger `max_pixels` than the others are then tried
+        only if the images are larger too, and mistakes remain. None keeps every encoder.
     max_bytes : int or None
         If the training rows would take more memory, every `max_words` is lowered until they fit.
         An exact `n_words` or a given vocabulary is left as it is.
@@ -66,8 +66,11 @@ class EncoderUnion(StreamingEncoder):
         The encoders that run.
     encoders_ : list of fitted encoders
         Those encoders, in the same order.
+    shares_ : array of shape (n_kept,)
+        How much each one counts. They sum to 1, and are equal without labels.
     weights_ : array of shape (n_kept,)
-        The factor on each one's columns. The squares sum to 1.
+        The factor on each one's columns, which gives them that share of the rows' variance.
+        The squares sum to 1.
     vocabulary_ : VocabularySet
     revisions_ : Revisions or None
         What `evaluate_held_out` needs to discount the union's own use of the labels.
@@ -92,7 +95,7 @@ class EncoderUnion(StreamingEncoder):
     """
 
     saved = Saved(
-        learned=("names_", "encoders_", "weights_", "intensity_"),
+        learned=("names_", "encoders_", "shares_", "weights_", "intensity_"),
         optional=("novelty_", "signatures_", "revisions_"),
     )
     weights_: np.ndarray
@@ -189,7 +192,7 @@ class EncoderUnion(StreamingEncoder):
 
     def check_saved(self) -> None:
         """Raise unless a loaded union has a name and a weight for each encoder."""
-        check_shape(self, (len(self.encoders_),), "weights_")
+        check_shape(self, (len(self.encoders_),), "shares_", "weights_")
         self.vocabulary_.by_name([name for name, _ in self.encoders])
 
     @staticmethod
@@ -198,6 +201,7 @@ class EncoderUnion(StreamingEncoder):
         StreamingEncoder.upgrade_saved(version, parameters, learned)
         if learned:
             learned["names_"] = [name for name, _ in parameters["encoders"]]
+            learned["shares_"] = np.square(learned["weights_"])
 
     def _fit(self, X: Any, y: Any, groups: Any) -> tuple[Sequence[Any], dict[int, Any]]:
         """Fit. Return the images, ready to encode, and by position the results that are known."""
@@ -206,10 +210,11 @@ class EncoderUnion(StreamingEncoder):
         self.revisions_: Revisions | None = None
         with self._training_images(X) as images:
             tried = self._try_encoders(images, pilot)
-            weights = self._weigh(pilot) if pilot else np.ones(len(tried))
-            kept = np.flatnonzero(weights)
+            shares, variances = self._weigh(pilot, len(tried))
+            kept, weights = np.flatnonzero(shares), np.sqrt(shares / variances)
             self.names_ = [list(tried)[index] for index in kept]
             self.encoders_ = [tried[name] for name in self.names_]
+            self.shares_ = shares[kept]
             self.weights_ = (weights[kept] / np.linalg.norm(weights)).astype(np.float32)
             if self._shrink_to_fit(images) or pilot is None:
                 return images, {}
@@ -236,14 +241,14 @@ class EncoderUnion(StreamingEncoder):
                 pilot.add(self._read(task, sample, self._caption("Trying encoders")))
         return tried
 
-    def _weigh(self, pilot: Pilot) -> np.ndarray:
-        """A factor for each encoder that was tried, which is 0 for one that is dropped."""
-        if not pilot.comparison().is_possible:
-            return np.ones(len(pilot.rows))
-        shares, self.revisions_ = pilot.choose(
-            partial(Comparison.choose_weights, most=self.n_encoders)
-        )
-        return np.sqrt(shares / pilot.variances)
+    def _weigh(self, pilot: Pilot | None, n_tried: int) -> tuple[np.ndarray, np.ndarray]:
+        """The share of each encoder that was tried, or 0 to drop it, and its rows' variance."""
+        if pilot is None or not pilot.comparison().is_possible:
+            return np.full(n_tried, 1 / n_tried), np.ones(n_tried)
+        costs = [mean_patches(cues) for cues in pilot.cues]
+        rule = partial(Comparison.choose_weights, most=self.n_encoders, costs=costs)
+        shares, self.revisions_ = pilot.choose(rule)
+        return shares, np.array(pilot.variances)
 
     def _shrink_to_fit(self, images: Sequence[Any]) -> bool:
         """Learn fewer words if the rows would pass `max_bytes`, and say whether that happened."""

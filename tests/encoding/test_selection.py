@@ -54,3 +54,13 @@ def test_revisions_take_back_the_luck_of_a_choice_among_useless_blocks():
         revised.append(np.mean(answers == labels))
     assert np.mean(flattered) > 0.6
     assert np.mean(revised) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(("strengths", "kept"), [((1, 1), 1), ((1, 0), 0)])
+def test_a_near_tie_goes_to_the_cheaper_block_and_a_clear_lead_does_not(strengths, kept):
+    labels = np.arange(200) % 4
+    blocks = np.random.default_rng(0).normal(size=(2, 200, 300))
+    blocks[:, :, :40] += np.multiply.outer(strengths, np.eye(4)[labels].repeat(10, axis=1))
+    for order in (slice(None), slice(None, None, -1)):
+        weights = compare(blocks[order], labels).choose_weights(1, np.array([8, 1])[order])
+        assert weights[order].argmax() == kept
