@@ -28,7 +28,7 @@ MANY_TO_AUDIT = 5_000  # the audit fits `accurate`, which no setting makes quick
 IMAGES_PER_GROUP = 2
 
 # With so little to encode, the time is that of the feature and not that of the preset.
-SMALL = ["min_size=32", "max_words=16"]
+SMALL = ["min_size=32", "scales=1", "max_words=16"]
 TRAIN = "--preset fast --set " + " --set ".join(SMALL)
 WITH_ORB = ["extractor=ORB", "min_size=64", "max_words=100"]
 
@@ -64,8 +64,9 @@ FEATURES = {
         f"train labels.csv -o other.bovw {TRAIN} --group-by object --target-recall cat=0.9 "
         "--report command.html",
     ),
-    "`train` on 16-bit TIFFs of four bands": Feature(
-        partial(_train, "bands"), f"train bands -o other.bovw {TRAIN}"
+    "`train` on two of the four bands of 16-bit TIFFs": Feature(
+        partial(_train, "bands", "fast", [*SMALL, "channels=0,3"]),
+        f"train bands -o other.bovw {TRAIN} --channels 0,3",
     ),
     "`train` with `classic` and ORB": Feature(
         partial(_train, "photos", "classic", WITH_ORB),
