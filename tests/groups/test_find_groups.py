@@ -41,6 +41,12 @@ def test_a_small_class_that_shares_some_strong_columns_is_not_one_object():
     assert find_groups(rows, labels=classes).max() == 29
 
 
+def test_many_weak_columns_do_not_hide_a_likeness_in_the_strong_ones():
+    strong, objects = shots([3] * 20)
+    weak = 0.25 * np.random.default_rng(0).standard_normal((60, 30_000), np.float32)
+    assert find_groups(np.c_[np.tile(strong, 4), weak]).tolist() == objects.tolist()
+
+
 def test_rows_that_vary_along_few_axes_stay_apart():
     rng = np.random.default_rng(0)
     rows = 2 * rng.normal(size=(200, 4)) @ rng.normal(size=(4, WIDTH)) + shots([1] * 200)[0]
