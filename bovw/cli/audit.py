@@ -62,7 +62,9 @@ def _print_audit(result: "Audit") -> None:
         labelled = [list(map("{} ({})".format, *conflict)) for conflict in result.conflicts]
         _print_groups("Pictures with conflicting labels", labelled)
         suspects = [(*one[:3], f"{one.probability:.0%}") for one in result.suspect_labels]
-        _print_rows("Likely wrong labels", suspects, ["path", "label", "suggested", "probability"])
+        _print_rows(
+            "Possibly wrong labels", suspects, ["path", "label", "suggested", "probability"]
+        )
     _print_rows("Images unlike the others", result.outliers, ["path", "novelty"])
     faults = [fault[:2] for fault in result.unreadable]
     _print_rows("Unreadable or blank files", faults, ["path", "reason"])

@@ -23,8 +23,8 @@ def signatures(thumbnails: np.ndarray) -> np.ndarray:
     """256 bytes for each thumbnail, which exposure, mirroring and quarter turns leave alone.
 
     They are the sizes of its cosine series. A flip changes only the signs, and a turn also swaps
-    each term with its transpose, so such a pair is kept in order of size. Without the signs, the
-    picture cannot be drawn again. A thumbnail that is flat, or NaN, gives zeros.
+    each term with its transpose, so such a pair is kept in order of size. A thumbnail that is
+    flat, or NaN, gives zeros.
     """
     squares = np.nan_to_num(thumbnails).reshape(-1, _SIDE, _SIDE)
     sizes = np.abs(dctn(squares - squares[:, :1, :1], axes=(1, 2), norm="ortho"))

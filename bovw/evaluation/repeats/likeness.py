@@ -1,6 +1,7 @@
 """Which images may be copies of each other, judged by two short descriptions of each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -56,21 +57,21 @@ def read_frames(images: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _describe(images: Sequence[Any], caption: str | None) -> list[np.ndarray]:
-    """The sketch of each image's Fisher vector, and its perceptual hash."""
+    """The sketch of each image's Fisher vector, and its perceptual hash.
+
+    Only a batch of whole rows is held at a time.
+    """
     order = np.random.default_rng(0).permutation(len(images))
-    stream = track(_stream([Displayed(images[n]) for n in order]), len(images), caption)
-    return [np.array(each, np.float32)[np.argsort(order)] for each in zip(*stream, strict=True)]
-
-
-def _stream(images: list[Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Only a batch of whole rows is held at a time."""
-    encoder = make_encoder()
-    factors = learn_factors(rows := encoder.fit_transform(images[:SAMPLE]))
-    assert encoder.signatures_ is not None
-    yield from zip(sketch(rows, factors), encoder.signatures_, strict=True)
-    for start in range(SAMPLE, len(images), BATCH):
-        rows, signatures = encoder.transform(images[start : start + BATCH], return_signatures=True)
-        yield from zip(sketch(rows, factors), signatures, strict=True)
+    shown, encoder = [Displayed(images[n]) for n in order], make_encoder()
+    factors = learn_factors(rows := encoder.fit_transform(shown[:SAMPLE]))
+    batches = (shown[start : start + BATCH] for start in range(SAMPLE, len(shown), BATCH))
+    rest = (encoder.transform(batch, return_signatures=True) for batch in batches)
+    encoded: Iterable[Any] = chain([(rows, encoder.signatures_)], rest)
+    each = (
+        one for rows, hashes in encoded for one in zip(sketch(rows, factors), hashes, strict=True)
+    )
+    described = zip(*track(each, len(images), caption), strict=True)
+    return [np.array(values, np.float32)[np.argsort(order)] for values in described]
 
 
 def _likely_pairs(survey: Survey) -> np.ndarray:
