@@ -55,6 +55,9 @@ def test_the_examples_of_earlier_releases_still_run(blocks, tmp_path, monkeypatc
 
 def write_the_files_that_examples_name():
     photos = bovw.make_demo_dataset("photos", n_train=5, n_test=2, size=96)
+    for kind in ("beetle", "fish", "flower"):  # three classes are enough for the examples
+        for folder in photos.glob(f"*/{kind}"):
+            shutil.rmtree(folder)
     Image.open(min(photos.glob("test/*/*.png"))).save("new.jpg")
     rows = ["path,diagnosis,patient,split"]
     for kind, label in {"kite": "good", "snail": "defect"}.items():
