@@ -4,6 +4,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from bovw import KNN
+from bovw.classifiers.knn.held_out import choose_voters
 
 
 def rows_and_labels(count=60):
@@ -40,6 +41,16 @@ def test_views_of_one_image_do_not_make_it_a_hub():
     assert model.fit(views, labels[groups], groups).stretch_[0] < 1.2
 
 
+def test_repeat_shots_of_a_few_objects_are_no_crowd():
+    rows, labels = rows_and_labels(30)
+    groups = np.r_[:30, [0, 1] * 5]
+    rows[1] = rows[0] + 0.01
+    model = KNN(metric="l2", local_scaling=True)
+    once = model.fit(rows, labels).stretch_
+    repeated = model.fit(rows[groups], labels[groups], groups).stretch_
+    np.testing.assert_allclose(repeated[0] / repeated[2], once[0] / once[2], rtol=1e-4)
+
+
 def test_a_query_that_shares_no_word_still_gets_the_priors():
     rows, labels = rows_and_labels(40)
     model = KNN(3, "hellinger", local_scaling=True).fit(np.pad(rows, ((0, 0), (0, 1))), labels)
@@ -60,6 +71,16 @@ def test_auto_takes_the_voters_with_the_best_held_out_accuracy(spread):
     assert balanced_accuracy(chosen) == pytest.approx(
         max(map(balanced_accuracy, [1, 3, 5, 10, 20])), abs=0.04
     )
+
+
+@pytest.mark.parametrize(("won", "lost", "chosen"), [(0, 0, 20), (4, 6, 20), (1, 6, 10)])
+def test_auto_narrows_the_vote_only_for_a_clear_gain(won, lost, chosen):
+    truth = np.arange(100) % 2
+    narrow, wide = truth.copy(), truth.copy()
+    narrow[:won] ^= 1
+    wide[-1 : -1 - lost : -1] ^= 1
+    voters, _ = choose_voters(lambda k: np.eye(2)[wide if k == 20 else narrow], truth, truth)
+    assert voters == chosen
 
 
 def test_auto_takes_one_voter_when_each_class_has_one_row():

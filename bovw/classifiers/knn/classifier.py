@@ -38,8 +38,8 @@ class KNN(Classifier):
     ----------
     n_neighbors : int, "auto" or None
         The number of voters, or all the training rows if they are fewer. None means 10, or fewer
-        if the smallest class could not fill the vote. "auto" takes whichever of 1, 3, 5, 10 and 20
-        has the best held-out mean per-class accuracy.
+        if the smallest class could not fill the vote. "auto" takes the largest of 1, 3, 5, 10 and
+        20 whose held-out mean per-class accuracy is within a standard error of the best.
     metric : {"cosine", "l1", "l2", "hellinger", "chi2"}
         The last two compare counts, so they need rows without negative values.
     weights : {"uniform", "distance"}

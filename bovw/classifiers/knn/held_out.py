@@ -13,6 +13,7 @@ from bovw.classifiers.knn.whitening import PrincipalRows
 
 VOTERS = (1, 3, 5, 10, 20)
 _WHITENED_FOLDS = 10  # fewer than otherwise, since each learns a space of its own
+_ROUNDING = 1e-9
 
 
 class Found(NamedTuple):
@@ -68,16 +69,24 @@ def search_whitened(
 def choose_voters(
     vote: Callable[[int], np.ndarray], truth: np.ndarray, folds: np.ndarray
 ) -> tuple[int, np.ndarray]:
-    """The best of `VOTERS` by mean per-class accuracy, given the shares of each `vote`.
+    """One of `VOTERS`, chosen by mean per-class accuracy, given the shares of each `vote`.
 
     Also each row's answer under the choice that the other folds make, which luck does not flatter.
     """
     answers = np.array([vote(k).argmax(axis=1) for k in VOTERS])
     credit = (answers == truth) / np.bincount(truth)[truth]
-    by_fold = np.array([np.bincount(folds, line) for line in credit])
-    total = by_fold.sum(axis=1)
-    without_own = (total[:, None] - by_fold).round(9).argmax(axis=0)
-    return VOTERS[total.round(9).argmax()], answers[without_own[folds], np.arange(len(truth))]
+    without_own = np.array([_largest_good(credit[:, folds != f]) for f in range(folds.max() + 1)])
+    return VOTERS[_largest_good(credit)], answers[without_own[folds], np.arange(len(truth))]
+
+
+def _largest_good(credit: np.ndarray) -> int:
+    """The last line of `credit` whose sum is within a standard error of the highest.
+
+    A wider vote is steadier, and more likely to reach one of the few rows of a rare class.
+    """
+    losses = credit[credit.sum(axis=1).round(9).argmax()] - credit
+    is_good = losses.sum(axis=1) <= np.linalg.norm(losses, axis=1) + _ROUNDING
+    return int(np.flatnonzero(is_good)[-1])
 
 
 def _affordable(grouping: Grouping, width: int) -> np.ndarray:

@@ -49,7 +49,9 @@ class Reference(NamedTuple):
 
     def locally_scaled(self, groups: np.ndarray) -> Self:
         """With a stretch that is over 1 where rows of different `groups` crowd, and typically 1."""
-        chosen = np.sort(np.random.default_rng(0).permutation(len(groups))[:_COMPARED])
+        # One row stands for its group, or the repeat shots of a few objects would pass for a crowd.
+        firsts = np.unique(groups, return_index=True)[1]
+        chosen = np.sort(np.random.default_rng(0).permutation(firsts)[:_COMPARED])
         k = max(3, round(_SHARE * len(chosen)))
         few = self.of(self.rows[chosen], self.metric)
         radii = few.nearest(self.rows, k, (groups, groups[chosen]))[0].mean(axis=1)

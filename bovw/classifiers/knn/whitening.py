@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh, solve_triangular
+from scipy.linalg import solve_triangular
 
+from bovw._runtime.kernels import kernel
 from bovw._runtime.threads import serial_libraries
 from bovw._saved import check_shape
 from bovw.classifiers.gram import gram_matrix
@@ -115,9 +116,15 @@ def _within_class_whitener(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def _strongest(matrix: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The largest eigenvalues, at least one, and their vectors as columns."""
-    values, vectors = eigh(matrix, driver="evd", check_finite=False)
+    values, vectors = _eigh(matrix)
     count = np.clip(np.count_nonzero(values > _ROUNDING * values[-1]), 1, most)
     return np.maximum(values[-count:], 1e-30), np.ascontiguousarray(vectors[:, -count:])
+
+
+@kernel
+def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """SciPy's holds the GIL, so that the folds would take turns, and NumPy's works in float64."""
+    return np.linalg.eigh(matrix)
 
 
 def _directions(rows: np.ndarray, filled: np.ndarray) -> np.ndarray:
