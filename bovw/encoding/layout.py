@@ -14,9 +14,10 @@ from sklearn.base import clone
 from bovw._runtime.threads import map_images
 from bovw.encoding.pilot import Pilot
 from bovw.encoding.selection import Comparison, Revisions
-from bovw.encoding.streaming import each_row
+from bovw.encoding.streaming import Encoded
 from bovw.features import Extractor
 from bovw.features.grid import GridExtractor
+from bovw.vocabulary import sample_descriptors
 
 if TYPE_CHECKING:
     from bovw.encoding.base import Encoder
@@ -24,30 +25,44 @@ if TYPE_CHECKING:
 UPRIGHT_LEVELS, TURNED_LEVELS = 3, 1
 
 # Small vocabularies stand in for the real one. Without cells, a row needs more words.
-_TRIAL = {"n_words": None, "vocabulary": None, "max_descriptors": 8000, "verbose": False}
+_TRIAL = {"n_words": None, "vocabulary": None, "verbose": False}
 _UPRIGHT_TRIAL = {"pyramid_levels": UPRIGHT_LEVELS, "max_words": 96}
 _TURNED_TRIAL = {"pyramid_levels": 1, "max_words": 384, "mirror": True, "rotate": True}
+_SAMPLED_IMAGES, _SAMPLED_PATCHES = 40, 6000
 
 
 def choose_levels(
     encoder: "Encoder", images: Sequence[Any], pilot: Pilot
 ) -> tuple[int, Revisions | None]:
     """Try both layouts on the `pilot`, and take the one with less error on held-out groups."""
-    common = _TRIAL | {"extractor": encoder.resolved_extractor()}
-    trials = [
-        clone(encoder).set_params(**common, **_UPRIGHT_TRIAL),
-        clone(encoder).set_params(**common, **_TURNED_TRIAL, align=True),
-    ]
     sample = pilot.take(images)
-    for trial in trials:
-        trial._fit_vocabulary(sample)
-    task = partial(each_row, [trial._row_maker() for trial in trials])
-    encoded = map_images(task, sample, encoder.n_jobs)
-    pilot.add([(_hellinger(row), cues) for row, cues in both] for both in encoded)
+    trials = _fit_trials(encoder, sample)
+    pilot.add(map_images(partial(_encode_both, trials), sample, encoder.n_jobs))
     if not pilot.comparison().is_possible:
         return UPRIGHT_LEVELS, None
     weights, revisions = pilot.choose(Comparison.choose_one)
     return (UPRIGHT_LEVELS, TURNED_LEVELS)[weights.argmax()], revisions
+
+
+def _fit_trials(encoder: "Encoder", images: Sequence[Any]) -> list["Encoder"]:
+    """A small copy of `encoder` for each layout, with words from the same few patches."""
+    extractor, rng = encoder.resolved_extractor(), np.random.default_rng(0)
+    few = [images[i] for i in rng.permutation(len(images))[:_SAMPLED_IMAGES]]
+    patches = sample_descriptors(extractor, few, _SAMPLED_PATCHES, rng, encoder.n_jobs)
+    common = _TRIAL | {"extractor": extractor, "max_descriptors": _SAMPLED_PATCHES}
+    trials = [
+        clone(encoder).set_params(**common, **_UPRIGHT_TRIAL),
+        clone(encoder).set_params(**common, **_TURNED_TRIAL, align=True),
+    ]
+    for trial in trials:
+        trial.vocabulary_ = trial._learner().learn([patches], encoder.random_state, encoder.n_jobs)
+    return trials
+
+
+def _encode_both(trials: Sequence["Encoder"], image: Any) -> list[Encoded]:
+    features = trials[0].vocabulary_.extractor.describe(image)
+    encoded = (trial._encode(features) for trial in trials)
+    return [(_hellinger(row), cues) for row, cues in encoded]
 
 
 def can_turn(extractor: Extractor) -> bool:

@@ -8,7 +8,7 @@ gradient, from equal weights, get the gain without fitting the noise.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 _RIDGE = 0.05  # λ, for a kernel whose diagonal averages 1
+_LONE_RIDGE = 0.3  # added for a block alone: one about as wide as it is long has an erratic error
 _ROUNDS = 6
 _STEP = 2.0
 _LARGEST_STEP = 0.7  # in the logarithm of a weight
@@ -95,7 +96,9 @@ class Comparison:
     def choose_one(self) -> np.ndarray:
         """Weights that put all on the block with the least error, or on the first of equals."""
         options = np.eye(len(self.kernels))
-        return options[np.argmin([*map(self.error, options)]) if self.is_possible else 0]
+        ridge = _LONE_RIDGE * np.eye(len(self.labels), dtype=np.float32)
+        steadied = replace(self, kernels=self.kernels + ridge)
+        return options[np.argmin([*map(steadied.error, options)]) if self.is_possible else 0]
 
     def revisions(self, weights: np.ndarray, rule: Callable[[Self], np.ndarray]) -> Revisions:
         """Apply the `rule` that gave `weights` without each fold in turn, and see what changes."""
