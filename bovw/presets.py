@@ -30,6 +30,8 @@ class Preset(NamedTuple):
     counts: bool  # whether rows are word counts, which TF-IDF and naive Bayes need
     classifier: str
     knn: Mapping[str, Any] = _TUNED_KNN
+    idf: str = "smooth"
+    alpha: float = 1.0  # of naive Bayes
 
 
 _MIN_SIZE = 160  # smaller images are enlarged to about this side
@@ -56,10 +58,10 @@ def _colour_sift() -> DenseSIFT:
 
 def _dense(random_state: Any) -> BaseEstimator:
     return BagOfWords(
-        extractor=_colour_sift(),
+        extractor=_colour_sift().set_params(damping=5.0),
         max_words=1024,
-        pca_dims=32,
-        whiten=0.5,
+        pca_dims=48,
+        whiten=0.8,
         pyramid_levels="auto",
         align=True,
         soft_neighbors=3,
@@ -147,7 +149,14 @@ def _turned_encoders() -> dict[str, Encoder]:
 
 PRESETS = {
     "classic": Preset(_classic, counts=True, classifier="knn"),
-    "dense": Preset(_dense, counts=True, classifier="knn", knn=_TUNED_KNN | {"n_components": 384}),
+    "dense": Preset(
+        _dense,
+        counts=True,
+        classifier="knn",
+        knn=_TUNED_KNN | {"n_components": 384},
+        idf="collection",
+        alpha=0.5,
+    ),
     "fast": Preset(_fast, counts=False, classifier="linear"),
     "accurate": Preset(_accurate, counts=False, classifier="linear"),
     "pixels": Preset(lambda _: Pixels(), counts=False, classifier="knn", knn={"metric": "l2"}),
@@ -196,11 +205,12 @@ def make_model(
             f"Naive Bayes models word counts, but the rows of the {preset} preset are not counts. "
             "Use linear or knn, or the dense preset."
         )
-    settings = {"balanced": True, **chosen.knn} if classifier == "knn" else {}
+    settings = {"knn": {"balanced": True, **chosen.knn}, "nb": {"alpha": chosen.alpha}}
+    weight = TfIdf(idf=chosen.idf, keep_faded=True) if chosen.counts else "passthrough"
     return Pipeline(
         [
             ("encode", chosen.encoder(random_state)),
-            ("weight", TfIdf(keep_faded=True) if chosen.counts else "passthrough"),
-            ("classify", CLASSIFIERS[classifier](calibrate=True, **settings)),
+            ("weight", weight),
+            ("classify", CLASSIFIERS[classifier](calibrate=True, **settings.get(classifier, {}))),
         ]
     )

@@ -15,6 +15,7 @@ from bovw._runtime.threads import map_blocks
 from bovw._saved import Saved, check_shape
 
 _TERM_FREQUENCIES = {"raw": np.positive, "sqrt": np.sqrt, "log": np.log1p}
+_SMOOTHING = 0.2  # of the mean total, added to each word's, so that a rare word is not blown up
 _BLOCK_VALUES = 1 << 19  # a block stays in the cache between the steps
 
 
@@ -25,9 +26,12 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     tf : {"sqrt", "raw", "log"}
         A count n becomes sqrt(n), n or log(1 + n).
-    idf : {"smooth", "plain", None}
+    idf : {"smooth", "plain", "collection", None}
         For a word in df of D training images, log((1 + D) / (1 + df)) + 1, or the textbook
         log(D / df), which is 0 for a word in every image and is taken as 0 for a word in none.
+        "collection" suits patches on a grid, where most words occur in most images. It asks how
+        much a word occurs: if its damped counts sum to t over the training images, and m is the
+        mean of those sums, its weight is sqrt((1 + 1.2 m) / (1 + 0.2 m + t)).
     norm : {"scaled", "l2", "l1", None}
         "l2" and "l1" give rows of length 1. "scaled" gives them the mean L2 length of the
         training rows, which naive Bayes needs: on unit rows its prior outweighs the evidence.
@@ -75,10 +79,10 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn the weight of each word from counts of shape (n_images, n_features)."""
         check_choice("tf", self.tf, _TERM_FREQUENCIES)
-        check_choice("idf", self.idf, ["smooth", "plain", None])
+        check_choice("idf", self.idf, ["smooth", "plain", "collection", None])
         check_choice("norm", self.norm, ["scaled", "l2", "l1", None])
         counts = self._counts(X, reset=True)
-        self.idf_ = self._inverse_frequency(_images_per_word(counts), counts.shape[0])
+        self.idf_ = self._inverse_frequency(counts)
         self.length_ = self._mean_length(counts) if self.norm == "scaled" else 1.0
         return self
 
@@ -108,7 +112,12 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             )
         return counts
 
-    def _inverse_frequency(self, df: np.ndarray, images: int) -> np.ndarray:
+    def _inverse_frequency(self, counts: Any) -> np.ndarray:
+        if self.idf == "collection":
+            totals = sum(_each_block(lambda part: _sums(self._damp(counts[part])), counts))
+            totals += 1 + _SMOOTHING * totals.mean()
+            return np.sqrt(totals.mean() / totals)
+        df, images = _images_per_word(counts), counts.shape[0]
         if self.idf == "smooth":
             return np.log((1 + images) / (1 + df)) + 1
         if self.idf == "plain":
@@ -120,14 +129,20 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         lengths = np.concatenate(blocks)
         return float(lengths[lengths > 0].mean(dtype=float)) if lengths.any() else 1.0
 
-    def _weigh(self, counts: Any, out: np.ndarray | None = None) -> Any:
+    def _damp(self, counts: Any, out: np.ndarray | None = None) -> Any:
         damp = _TERM_FREQUENCIES[self.tf]
-        if sparse.issparse(counts):
-            rows = counts.copy()
-            rows.sum_duplicates()
-            rows.data[:] = damp(rows.data) * self.idf_[rows.indices]
+        if not sparse.issparse(counts):
+            return damp(counts, out=out)
+        rows = counts.copy()
+        rows.sum_duplicates()
+        rows.data[:] = damp(rows.data)
+        return rows
+
+    def _weigh(self, counts: Any, out: np.ndarray | None = None) -> Any:
+        rows = self._damp(counts, out)
+        if sparse.issparse(rows):
+            rows.data *= self.idf_[rows.indices]
         else:
-            rows = damp(counts, out=out)
             rows *= self.idf_.astype(rows.dtype)
         return rows
 
@@ -154,6 +169,10 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 def _each_block(function: Any, rows: Any) -> list[np.ndarray]:
     stored = max(1, rows.size // rows.shape[0])
     return map_blocks(function, rows.shape[0], max(1, _BLOCK_VALUES // stored))
+
+
+def _sums(rows: Any) -> np.ndarray:
+    return np.ravel(rows.sum(axis=0)).astype(float)
 
 
 def _images_per_word(counts: Any) -> np.ndarray:

@@ -14,7 +14,7 @@ COUNTS[:, 1] = 2
 COUNTS[4], COUNTS[:, 3] = 0, 0
 
 
-@parametrize_with_checks([TfIdf(), TfIdf("log", "plain", "l1")])
+@parametrize_with_checks([TfIdf(), TfIdf("log", "plain", "l1"), TfIdf(idf="collection")])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -38,6 +38,12 @@ def test_sparse_rows_stay_sparse_and_equal(form, norm):
 def test_textbook_idf_is_zero_for_words_in_every_image_or_in_none():
     model = TfIdf("raw", "plain", None).fit([[1, 0, 2], [1, 0, 0], [3, 0, 0]])
     np.testing.assert_allclose(model.transform([[5, 5, 5]]), [[0, 0, 5 * np.log(3)]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_collection_idf_tells_apart_words_that_are_in_every_image(form):
+    model = TfIdf(idf="collection").fit(form([[81, 4, 0], [9, 1, 0]]))  # totals 12, 3 and 0
+    np.testing.assert_allclose(model.idf_, np.sqrt([7 / 14, 7 / 5, 7 / 2]))
 
 
 def test_rows_take_the_mean_length_of_the_training_rows():
