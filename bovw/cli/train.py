@@ -10,8 +10,8 @@ from typer import Option
 from bovw._errors import BovwError
 from bovw.cli import options
 from bovw.cli.faults import restarting
+from bovw.cli.model_options import ModelOptions, Targets
 from bovw.cli.output import counted, print_json, say, warn
-from bovw.cli.recipe import Recipe, Targets
 from bovw.cli.scores import estimate_facts, print_estimate
 from bovw.cli.settings import check_parameters
 
@@ -28,7 +28,7 @@ ReportFile = Annotated[
 def command(
     data: options.Data,
     output: options.Output,
-    recipe: Recipe,
+    model_options: ModelOptions,
     targets: Targets,
     report: ReportFile = None,
     format: options.Report = options.ReportFormat.table,
@@ -43,7 +43,7 @@ def command(
     from bovw.cli import work
 
     began = perf_counter()
-    preset, model = recipe.build()
+    preset, model = model_options.build()
     with work.workers(jobs, scheduler):
         dataset = work.training_set(
             data,
@@ -51,11 +51,13 @@ def command(
             force=force,
             skip_unreadable=skip_unreadable,
             quiet=quiet,
-            other_inputs=[recipe.vocabulary],
+            other_inputs=[model_options.vocabulary],
         )
         if report:
-            _check_report(report, output, force, [data.path, recipe.vocabulary, *dataset.paths])
-        if recipe.settings:
+            _check_report(
+                report, output, force, [data.path, model_options.vocabulary, *dataset.paths]
+            )
+        if model_options.settings:
             check_parameters(model, dataset.labels)
         targets.apply(model, dataset.labels)
         metadata = {"preset": preset, "training": dataset.record()}

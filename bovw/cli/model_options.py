@@ -14,7 +14,7 @@ from bovw.cli.settings import apply_settings, parse_channels
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelOptions:
     """A preset, and the changes to it."""
 
     preset: Annotated[
