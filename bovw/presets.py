@@ -136,7 +136,9 @@ def _turned_encoders() -> dict[str, Encoder]:
     spots = _patches(
         patch_size=12, step=2, scales=(0.5, 0.25), damping=30.0, relative=True, brightness=0.0
     )
-    specks = DenseSIFT(patch_size=16, step=8, damping=40.0, relative=True, **_area(1024))
+    specks = DenseSIFT(
+        patch_size=16, step=8, root=False, damping=100.0, relative=True, **_area(1024)
+    )
     return {
         "grain": fisher(grain, max_words=64, pca_dims=64, whiten=0.4),
         "rings": fisher(_large_sift(), max_words=64, pca_dims=62, whiten=0.5, position=1.0),

@@ -6,6 +6,7 @@ from bovw._runtime.kernels import kernel, zeros
 from bovw._runtime.simd import load, maximum, store
 from bovw.encoding.assignment import AssignedPatches
 from bovw.encoding.base import Encoder
+from bovw.encoding.normalisation import normalise
 from bovw.features import DenseSIFT
 
 
@@ -15,7 +16,8 @@ class MaxPooling(Encoder):
     A sum over the image buries a few odd patches, such as a small flaw, while a maximum keeps them
     however large the image is. With z = (x − mean) / deviation, and g the weight of the patch x on
     a word, that word's values are the largest g z and the largest −g z in each dimension, or 0.
-    A row has unit length, and n_words × 2 n_dims values for each cell of the spatial pyramid.
+    A row holds their square roots. It has unit length, and n_words × 2 n_dims values for each cell
+    of the spatial pyramid.
 
     Parameters
     ----------
@@ -84,11 +86,11 @@ class MaxPooling(Encoder):
 
     Examples
     --------
-    Only the patches at 3 and at −4 count:
+    Only the patches at 9 and at −16 count:
 
     >>> from bovw import Vocabulary
     >>> vocabulary = Vocabulary(centres=[[0]], variances=[[1]], priors=[1])
-    >>> MaxPooling(vocabulary=vocabulary).fit_transform([[[1], [3], [2], [-4]]])
+    >>> MaxPooling(vocabulary=vocabulary).fit_transform([[[1], [9], [2], [-16]]])
     array([[0.6, 0.8]], dtype=float32)
     """
 
@@ -96,8 +98,8 @@ class MaxPooling(Encoder):
 
     def pool(self, patches: AssignedPatches) -> np.ndarray:
         """Keep the highest and lowest standardised residuals of each word, and normalise."""
-        peaks = self._peaks(patches)
-        return peaks / (np.linalg.norm(peaks) or 1)
+        equal = np.ones(self.vocabulary_.n_words, np.float32)
+        return normalise(self._peaks(patches), equal, power=0.5, intra=False)
 
     def _peaks(self, patches: AssignedPatches) -> np.ndarray:
         vocabulary = self.vocabulary_

@@ -100,7 +100,10 @@ def test_max_pooling_matches_numpy(n_dims, levels, soft):
     found, vocabulary = features(90, n_dims), words(7, n_dims)
     z = (found.descriptors[:, None] - vocabulary.centres) / np.sqrt(vocabulary.variances)
     terms = np.dstack([z, -z]) * plain_weights(found.descriptors, vocabulary, soft)[..., None]
-    expected = [terms[inside].max(axis=0, initial=0) for _, inside in plain_cells(found, levels)]
+    expected = [
+        unit(np.sqrt(terms[inside].max(axis=0, initial=0)).ravel()) * side
+        for side, inside in plain_cells(found, levels)
+    ]
     encoder = MaxPooling(vocabulary=vocabulary, pyramid_levels=levels, soft_neighbors=soft)
     row, blank = encoder.fit_transform([found, None])
     np.testing.assert_allclose(row, unit(np.ravel(expected)), atol=1e-4)
