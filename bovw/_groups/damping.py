@@ -11,13 +11,15 @@ from bovw._runtime.threads import serial_libraries
 
 _SAMPLE_ROWS = 512
 _FEW_DIMENSIONS = 20
+_ROWS_PER_DIMENSION = 32  # the more rows, the more dimensions it takes to keep chance pairs apart
 _MOST_AXES = 40
 
 
 def is_dominated(points: np.ndarray) -> bool:
     """Whether the variance lies in few directions, by the participation ratio of the spectrum."""
     gram = _sample_gram(points)[1]
-    return bool(gram.trace() ** 2 < min(_FEW_DIMENSIONS, len(gram) / 2.5) * np.square(gram).sum())
+    few = min(_FEW_DIMENSIONS + len(gram) / _ROWS_PER_DIMENSION, len(gram) / 2.5)
+    return bool(gram.trace() ** 2 < few * np.square(gram).sum())
 
 
 def damp(points: np.ndarray, n_groups: int) -> np.ndarray:
