@@ -59,8 +59,8 @@ def _colour_sift() -> DenseSIFT:
 def _dense(random_state: Any) -> BaseEstimator:
     return BagOfWords(
         extractor=_colour_sift().set_params(damping=5.0),
-        max_words=1024,
-        pca_dims=48,
+        max_words=768,
+        pca_dims=40,
         whiten=0.8,
         pyramid_levels="auto",
         align=True,
