@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 from bovw._runtime.kernels import kernel, kernel_input
-from bovw._runtime.simd import WIDE, find, largest, load, maximum, store, with_low_bits
+from bovw._runtime.simd import find, largest, load, maximum, store, with_low_bits
 from bovw.vocabulary.products import (
     BLOCK,
     NEVER,
+    PANEL,
     multiply,
     on_cache_line,
     operand,
@@ -130,21 +131,21 @@ def _pick(
     while mask < width - 1:
         mask = 2 * mask + 1
     for i in range(len(columns) if numbered else 0):
-        for j in range(0, width, WIDE):
-            plain = load(scores, i * width + j, WIDE)
-            store(scores, i * width + j, with_low_bits(plain, mask, load(numbers, j, WIDE)))
+        for j in range(0, width, PANEL):
+            plain = load(scores, i * width + j, PANEL)
+            store(scores, i * width + j, with_low_bits(plain, mask, load(numbers, j, PANEL)))
     for rank in range(columns.shape[1]):
         for i in range(len(columns)):
             row = i * width
-            peaks = load(scores, row, WIDE)
-            for panel in range(1, width // WIDE):
-                peaks = maximum(peaks, load(scores, row + panel * WIDE, WIDE))
+            peaks = load(scores, row, PANEL)
+            for panel in range(1, width // PANEL):
+                peaks = maximum(peaks, load(scores, row + panel * PANEL, PANEL))
             best = largest(peaks)
             column = int(np.float32(best).view(np.int32) & mask)
             if not numbered:
-                for j in range(width - WIDE, -1, -WIDE):
-                    lane = find(load(scores, row + j, WIDE), best)
-                    column = j + lane if lane < WIDE else column
+                for j in range(width - PANEL, -1, -PANEL):
+                    lane = find(load(scores, row + j, PANEL), best)
+                    column = j + lane if lane < PANEL else column
             column = min(column, n_out - 1)  # in range even for NaN
             columns[i, rank], highest[i, rank] = column, best
             scores[np.uint64(row + column)] = NEVER

@@ -1,6 +1,6 @@
 """The kernels of the product x W + b, in float32 or in bytes.
 
-W is cut into panels of as many columns as one vector holds. Four rows of x pass a panel at once.
+W is cut into panels of as many columns as two vectors hold. Four rows of x pass a panel at once.
 
 A rounded product multiplies bytes and adds them up in int16, with two sums for each output that
 take the pairs of inputs in turn. Each row of x is scaled to length 127, and each column of W as far
@@ -18,8 +18,9 @@ from numba.extending import overload
 
 from bovw._runtime import simd
 from bovw._runtime.kernels import kernel
-from bovw._runtime.simd import WIDE, add_product, load, store
+from bovw._runtime.simd import add_product, load, store
 
+PANEL = min(simd.WIDE, 32)  # columns; more would be mostly padding for a projection to 30
 NEVER = -1e30  # the score of the columns that pad the last panel
 BLOCK = 16  # rows that are scored together
 
@@ -30,14 +31,14 @@ _BYTE, _OFFSET, _SHORT = 127, 128, 32_767
 class Packed(NamedTuple):
     """W and b as the kernels read them. An int32 in the panels holds four bytes."""
 
-    panels: np.ndarray  # (n_panels, 1 + depth, WIDE); the first line holds the starts of the sums
+    panels: np.ndarray  # (n_panels, 1 + depth, PANEL); the first line holds the starts of the sums
     gains: np.ndarray  # what restores each rounded column
     biases: np.ndarray
 
 
 def pack(weights: np.ndarray, bias: np.ndarray, rounded: bool) -> Packed:
     """The product by `weights` of shape (n_in, n_out), exact or `rounded`."""
-    padding = -weights.shape[1] % WIDE
+    padding = -weights.shape[1] % PANEL
     columns = np.pad(np.ascontiguousarray(weights.T, np.float32), ((0, padding), (0, 0)))
     gains, starts = np.ones(len(columns), np.float32), np.zeros_like(columns[:, :1])
     if rounded:
@@ -46,7 +47,7 @@ def pack(weights: np.ndarray, bias: np.ndarray, rounded: bool) -> Packed:
         sums = columns.reshape(len(columns), -1, 2, 2).sum(axis=(1, 3))
         starts = (-_OFFSET * sums).astype(np.int16).view(np.int32)
         columns = columns.astype(np.int8).view(np.int32)
-    panels = np.hstack([starts, columns]).reshape(-1, WIDE, 1 + columns.shape[1]).mT
+    panels = np.hstack([starts, columns]).reshape(-1, PANEL, 1 + columns.shape[1]).mT
     biases = np.pad(np.float32(bias), (0, padding), constant_values=NEVER)
     return Packed(_copy_to_cache_line(panels), gains, biases)
 
@@ -139,22 +140,22 @@ def score_block(
     scores: np.ndarray,
 ) -> None:
     """Score up to BLOCK `rows`, four of them against one panel at a time."""
-    depth, last, width = x.shape[1], len(rows) - 1, len(panels) * WIDE
-    span = 1 + _CACHED_VALUES // (depth * WIDE)
+    depth, last, width = x.shape[1], len(rows) - 1, len(panels) * PANEL
+    span = 1 + _CACHED_VALUES // (depth * PANEL)
     for first in range(0, len(panels), span):
         for i in range(0, len(rows), 4):
             r0, r1 = rows[i], rows[min(i + 1, last)]
             r2, r3 = rows[min(i + 2, last)], rows[min(i + 3, last)]
             u0, u1, u2, u3 = scales[r0], scales[r1], scales[r2], scales[r3]
             for p in range(first, min(first + span, len(panels))):
-                panel = (p * (1 + depth) + 1) * WIDE
-                s0 = s1 = s2 = s3 = load(panels, panel - WIDE, WIDE)
+                panel = (p * (1 + depth) + 1) * PANEL
+                s0 = s1 = s2 = s3 = load(panels, panel - PANEL, PANEL)
                 for d in range(depth):
-                    w = load(panels, panel + d * WIDE, WIDE)
+                    w = load(panels, panel + d * PANEL, PANEL)
                     s0, s1 = add_product(s0, w, x[r0, d]), add_product(s1, w, x[r1, d])
                     s2, s3 = add_product(s2, w, x[r2, d]), add_product(s3, w, x[r3, d])
-                gain, bias = load(gains, p * WIDE, WIDE), load(biases, p * WIDE, WIDE)
-                at = i * width + p * WIDE
+                gain, bias = load(gains, p * PANEL, PANEL), load(biases, p * PANEL, PANEL)
+                at = i * width + p * PANEL
                 store(scores, at, simd.as_floats(s0) * (gain * u0) + bias)
                 store(scores, at + width, simd.as_floats(s1) * (gain * u1) + bias)
                 store(scores, at + 2 * width, simd.as_floats(s2) * (gain * u2) + bias)
@@ -172,7 +173,7 @@ def multiply(
     out: np.ndarray,
 ) -> None:
     """Write the outputs of these `rows` of an operand to the same rows of `out`."""
-    width, n_out = len(panels) * WIDE, out.shape[1]
+    width, n_out = len(panels) * PANEL, out.shape[1]
     scores, whole = on_cache_line(BLOCK * width), n_out // 8 * 8
     for start in range(0, len(rows), BLOCK):
         block = rows[start : start + BLOCK]
