@@ -25,5 +25,5 @@ def pair_copies(signatures: np.ndarray) -> np.ndarray:
     points = unit(points - points.mean(axis=0))
     positions, cosines = find_neighbors(points, min(_NEIGHBORS, len(points) - 1))
     leads = closeness(cosines) - closeness(cosines[:, -1:]).clip(min=0)
-    ones, ranks = np.nonzero((leads > _SURE_LEAD) & signatures.any(axis=1)[:, None])
+    ones, ranks = np.nonzero((leads > _SURE_LEAD) & signatures.any(axis=1, keepdims=True))
     return np.c_[ones, positions[ones, ranks]]

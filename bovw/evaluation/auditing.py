@@ -157,8 +157,8 @@ def audit(
     if labels is not None:
         labels = [labels[n] for n in good]
         result.conflicts.extend(_conflicts(confirmed, labels, names))
-        groups = confirmed.objects, None if stated is None else stated[good]
-        result.suspect_labels.extend(_suspects(sound, labels, *groups, names, verbose))
+        together = confirmed.objects, None if stated is None else stated[good]
+        result.suspect_labels.extend(_suspects(sound, labels, *together, names, verbose))
     return result
 
 

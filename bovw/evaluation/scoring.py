@@ -108,6 +108,8 @@ def caveats(result: Evaluation) -> list[str]:
             f"The model was trained on {seen:,} {these}, or on copies or repeat shots of them, "
             "which inflates the scores."
         )
+        if isinstance(first := result.images[result.seen_in_training.argmax()], str | os.PathLike):
+            found[-1] += f" The first is {os.fsdecode(first)}."
         if new:
             found[-1] += (
                 f" On the others its accuracy is {new.accuracy:.1%}, and its balanced accuracy "
@@ -145,12 +147,14 @@ def _answers(
         for batch in predict_batches(model, images, skip_unreadable):
             if len(getattr(batch.rows, "shape", ())) == 2:
                 watch.add(batch.rows)
-            if known is not None and batch.signatures is not None:
+            if batch.signatures is not None:
                 signatures.append(batch.signatures)
             yield from batch.predictions
 
     answers = list(track(stream(), len(images), caption))
-    return answers, find_copies(np.concatenate(signatures), known) if signatures else None
+    if known is None or not signatures:
+        return answers, None
+    return answers, find_copies(np.concatenate(signatures), known)
 
 
 def _any_of(*findings: np.ndarray | None) -> np.ndarray | None:

@@ -11,12 +11,14 @@ from bovw.images.bands import band_by_band
 
 _SIDE = 16
 _SAMPLED_SIDE = 8 * _SIDE  # averaging blocks of this grid is six times as quick as exact areas
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # what JPEG keeps best
 THUMBNAIL_SIZE = _SIDE**2
 
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
     """The mean grey level in each of 16 × 16 cells, as one line."""
-    return np.atleast_3d(band_by_band(_shrunk, pixels)).mean(axis=2).ravel()
+    cells = np.atleast_3d(band_by_band(_shrunk, pixels))
+    return (cells @ _LUMA if cells.shape[2] == 3 else cells.mean(axis=2)).ravel()
 
 
 def signatures(thumbnails: np.ndarray) -> np.ndarray:

@@ -51,7 +51,8 @@ def read_shot(image: Any) -> Shot:
 
 def align(one: Shot, other: Shot) -> Agreement:
     """The best agreement under a shift, zoom and turn that keypoints suggest, mirrored or not."""
-    return Agreement(*map(max, _align(one, other), _align(one, other.mirrored())))
+    both = _align(one, other), _align(one, other.mirrored())
+    return Agreement(max(way.correlation for way in both), max(way.inliers for way in both))
 
 
 def _align(one: Shot, other: Shot) -> Agreement:
