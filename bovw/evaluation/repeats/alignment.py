@@ -14,6 +14,8 @@ _OVERLAY_SHRINK = 3
 _SIFT = SIFT(max_features=150, contrast_threshold=0.01)
 _MIRRORED = _SIFT.reorder(Symmetry(flip_x=True))
 _PER_BYTE = np.float32(1 / 255)
+_BLACK = 8  # at most, after compression
+_MOST_BLACK = 0.6  # more is the dark field of the picture itself
 _RATIO = 0.85
 _TOLERANCE = 3.0  # in pixels
 _FEWEST_INLIERS = 4
@@ -44,6 +46,7 @@ def read_shot(image: Any) -> Shot:
     pixels = read_grey(image, 2 * _SIDE)
     scale = _SIDE / max(pixels.shape)
     small = resized(pixels, [max(_OVERLAY_SHRINK, round(n * scale)) for n in pixels.shape[::-1]])
+    _fill_black_corners(small)
     cv2.normalize(small, small, 0, 255, cv2.NORM_MINMAX)
     found = _SIFT.extract(small)
     return Shot(small, found.positions - 0.5, np.rint(255 * found.descriptors).astype(np.uint8))
@@ -53,6 +56,16 @@ def align(one: Shot, other: Shot) -> Agreement:
     """The best agreement under a shift, zoom and turn that keypoints suggest, mirrored or not."""
     both = _align(one, other), _align(one, other.mirrored())
     return Agreement(max(way.correlation for way in both), max(way.inliers for way in both))
+
+
+def _fill_black_corners(pixels: np.ndarray) -> None:
+    """The edge of a mask, or of a slight turn, would outshine the picture inside it."""
+    black = np.uint8(pixels <= _BLACK)
+    regions = cv2.connectedComponents(black)[1]
+    corners = regions[[0, 0, -1, -1], [0, -1, 0, -1]]
+    outside = cv2.dilate(np.uint8(np.isin(regions, corners[corners > 0])), np.ones((5, 5))) > 0
+    if 0 < outside.mean() < _MOST_BLACK:
+        pixels[outside] = np.median(pixels[~outside])
 
 
 def _align(one: Shot, other: Shot) -> Agreement:

@@ -71,7 +71,8 @@ def confirm(likeness: Likeness, caption: str | None = None) -> Confirmed:
     count, frames, pairs = len(likeness.images), likeness.frames, likeness.same_contents
     usual, usual_inliers = _agreements(likeness, likeness.controls, None)
     bar, same = copy_bar(usual), np.r_[pairs, likeness.same_frames]
-    same = same[are_copies(frames, same, bar)]
+    frame_bar = copy_bar(np.maximum(usual, frame_correlations(frames, likeness.controls)))
+    same = same[are_copies(frames, same, frame_bar)]
     pairs = _in_local_order(_bridges(pairs, join_pairs(count, same)), count)
     correlations, inliers = _agreements(likeness, pairs, caption)
     same = np.r_[same, pairs[correlations > max(bar, _LEAST_ALIGNED)]]
@@ -90,7 +91,7 @@ def _bridges(pairs: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def _agreements(likeness: Likeness, pairs: np.ndarray, caption: str | None) -> np.ndarray:
-    """The correlation of each pair, aligned or as it is, and its number of agreeing keypoints."""
+    """The correlation of each pair when it is aligned, and its number of agreeing keypoints."""
     shot = lru_cache(_KEPT_SHOTS)(lambda position: read_shot(likeness.images[position]))
 
     def compare(batch: np.ndarray) -> list[Agreement]:
@@ -98,8 +99,7 @@ def _agreements(likeness: Likeness, pairs: np.ndarray, caption: str | None) -> n
 
     batches = np.array_split(pairs, len(pairs) // _BATCH_PAIRS + 1)
     found = list(track(chain.from_iterable(map(compare, batches)), len(pairs), caption))
-    aligned, inliers = np.reshape(found, (-1, 2)).T
-    return np.array([np.maximum(aligned, frame_correlations(likeness.frames, pairs)), inliers])
+    return np.reshape(found, (-1, 2)).T
 
 
 def _in_local_order(pairs: np.ndarray, count: int) -> np.ndarray:
