@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bovw.classifiers.rows import Rows, lengths
-from bovw.encoding.novelty import trust_in
+from bovw.encoding.fading import trust_in_lengths
 
 _SEARCH = 10.0  # the temperature lies within e ** this of the typical gap between scores
 _STRAY_BLANKS = 0.05  # the share of any class that may be blank by accident
@@ -70,7 +70,7 @@ def common_length(rows: Rows) -> float | None:
 
 def trust_by_length(rows: Rows, length: float | None) -> np.ndarray:
     """1 for each row of the full `length`, and less for the faded row of an unfamiliar image."""
-    return np.ones(rows.shape[0]) if length is None else trust_in(lengths(rows) / length)
+    return np.ones(rows.shape[0]) if length is None else trust_in_lengths(lengths(rows) / length)
 
 
 def flatten(log_probabilities: np.ndarray, trust: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from bovw._runtime.kernels import kernel
 from bovw.encoding.assignment import AssignedPatches
 from bovw.encoding.base import Encoder
+from bovw.encoding.fading import fade_counts
 
 
 class BagOfWords(Encoder):
@@ -54,8 +55,9 @@ class BagOfWords(Encoder):
     channels : sequence of int or None
         The channels of each image to use, counted from 0. None means all.
     fade_unfamiliar : bool
-        Give the row of an image that is unlike the training images a length just below 1, so that
-        bovw's calibrated classifiers keep its label but lose their confidence. The presets set it.
+        Take up to a tenth of one patch from the counts of an image that is unlike the training
+        images. Through `TfIdf(keep_faded=True)`, bovw's calibrated classifiers then keep its label
+        but lose their confidence. The presets set it.
     n_jobs : int or None
         The number of threads. None means every core that no outer loop has taken.
     verbose : bool
@@ -96,14 +98,19 @@ class BagOfWords(Encoder):
 
     def pool(self, patches: AssignedPatches) -> np.ndarray:
         """Count the patches of each word, in each cell."""
-        counts = np.zeros((patches.n_cells, self.vocabulary_.n_words), np.float32)
-        _count(patches.words, patches.weights, patches.cells, counts)
-        return counts
+        return _count(*patches[1:], patches.n_cells, self.vocabulary_.n_words)
+
+    def _fade(self, row: np.ndarray, trust: float) -> None:
+        fade_counts(row, trust)
 
 
 @kernel
-def _count(words: np.ndarray, weights: np.ndarray, cells: np.ndarray, counts: np.ndarray) -> None:
+def _count(
+    words: np.ndarray, weights: np.ndarray, cells: np.ndarray, n_cells: int, n_words: int
+) -> np.ndarray:
+    counts = np.zeros((n_cells, n_words))  # in float64, so that the total stays a whole number
     for level in range(len(cells)):
         for patch in range(len(words)):
             for rank in range(words.shape[1]):
                 counts[cells[level, patch], words[patch, rank]] += weights[patch, rank]
+    return counts.astype(np.float32)

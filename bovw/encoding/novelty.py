@@ -18,10 +18,6 @@ from bovw.vocabulary import Vocabulary
 
 _UNKNOWN_LOOKS = np.full(APPEARANCE_SIZE, np.nan)
 _MEASURED_PATCHES = 160
-_HALF_TRUSTED = 0.25  # this far beyond the threshold
-_LEAST_TRUST = 0.01
-_FADING = 0.01  # the share of its length that a row loses if it is not trusted at all
-_ROUNDING = 0.02  # less doubt than this may come from the precision of a row
 
 
 def image_cues(
@@ -53,25 +49,6 @@ def learn_novelty(
     """Learn what is familiar from the training images, given the size of each vocabulary."""
     words_per_patch = np.divide(n_words, np.exp(cues[:, len(TOLERANCES) + 2 :: 3]).sum(axis=0))
     return Novelty.learn(cues, rows, partial(_tolerances, words_per_patch), groups)
-
-
-def fade(rows: np.ndarray, novelty: np.ndarray) -> None:
-    """Give the row of each unfamiliar image a length below 1, the shorter the stranger it is.
-
-    In a pipeline, the row is all that a classifier learns of an image. It loses at most 1%, so
-    that a classifier which does not look for this still gives it the same label.
-    """
-    for index in np.flatnonzero(novelty > 1):
-        if length := np.linalg.norm(rows[index]):
-            # It sets in gently, since an image just past the threshold is most often a normal one.
-            trust = 1 / (1 + ((novelty[index] - 1) / _HALF_TRUSTED) ** 3)
-            rows[index] *= (1 - _FADING * (1 - max(trust, _LEAST_TRUST))) / length
-
-
-def trust_in(shares: np.ndarray) -> np.ndarray:
-    """The trust that `fade` put in rows with these `shares` of the full length. Others get 1."""
-    trust = 1 - (1 - shares) / _FADING
-    return np.where((trust > 0) & (trust < 1 - _ROUNDING), trust, 1.0)
 
 
 def _tolerances(words_per_patch: np.ndarray, n_groups: int) -> np.ndarray:

@@ -11,7 +11,8 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._runtime.threads import runs_locally
-from bovw.encoding.novelty import fade, learn_novelty
+from bovw.encoding.fading import fade_length, trust_by_novelty
+from bovw.encoding.novelty import learn_novelty
 from bovw.features import ImageReader
 from bovw.features.appearance import split_thumbnails
 from bovw.features.novelty import Novelty, novelty_of
@@ -74,7 +75,8 @@ class StreamingEncoder(ImageReader, ABC):
         thumbnails, cues = split_thumbnails(lines)
         novelty = novelty_of(self, cues)
         if self.fade_unfamiliar and novelty is not None:
-            fade(rows, novelty)
+            for index in np.flatnonzero(novelty > 1):
+                self._fade(rows[index], trust_by_novelty(novelty[index]))
         extras = [novelty] if return_novelty else []
         extras += [signatures(thumbnails)] if return_signatures else []
         return (rows, *extras) if extras else rows
@@ -95,6 +97,9 @@ class StreamingEncoder(ImageReader, ABC):
         cache = ImageCache(self._cache_bytes())
         yield [self.prepare(image) for image in (cache.wrap(images) if runs_locally() else images)]
         cache.close()
+
+    def _fade(self, row: np.ndarray, trust: float) -> None:
+        fade_length(row, trust)
 
     def _cache_bytes(self) -> int:
         return _KEPT_BYTES

@@ -13,6 +13,7 @@ from bovw._checks import check_choice
 from bovw._errors import BovwError
 from bovw._runtime.threads import map_blocks
 from bovw._saved import Saved, check_shape
+from bovw.encoding.fading import faded_length, trust_in_totals
 
 _TERM_FREQUENCIES = {"raw": np.positive, "sqrt": np.sqrt, "log": np.log1p}
 _SMOOTHING = 0.2  # of the mean total, added to each word's, so that a rare word is not blown up
@@ -36,8 +37,8 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         "l2" and "l1" give rows of length 1. "scaled" gives them the mean L2 length of the
         training rows, which naive Bayes needs: on unit rows its prior outweighs the evidence.
     keep_faded : bool
-        Counts of a length below 1 get only that share of the full length. This passes on the
-        doubt of an encoder with `fade_unfamiliar`.
+        Pass on the doubt of a `BagOfWords` with `fade_unfamiliar`: counts whose total falls just
+        short of a whole number get a length up to 1% short.
     copy : bool
         False lets `transform` overwrite floating-point counts, which halves the memory.
 
@@ -147,7 +148,7 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return rows
 
     def _rows(self, counts: Any, out: np.ndarray | None = None) -> Any:
-        shares = np.minimum(_lengths(counts, "l2"), 1) if self.keep_faded else 1
+        shares = faded_length(trust_in_totals(_totals(counts))) if self.keep_faded else 1
         rows = self._weigh(counts, out)
         if self.norm is None:
             return rows
@@ -173,6 +174,10 @@ def _each_block(function: Any, rows: Any) -> list[np.ndarray]:
 
 def _sums(rows: Any) -> np.ndarray:
     return np.ravel(rows.sum(axis=0)).astype(float)
+
+
+def _totals(counts: Any) -> np.ndarray:
+    return np.ravel(counts.sum(axis=1, dtype=float))
 
 
 def _images_per_word(counts: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bovw import BagOfWords, DenseSIFT, EncoderUnion, FisherVector, Pixels, TfIdf, read_image
+from bovw.encoding.fading import fade_counts, trust_in_totals
 from bovw.features.appearance import appearance, split_thumbnails
 from bovw.features.novelty import Novelty
 from bovw.images.picture import Rendering
@@ -88,3 +89,20 @@ def test_only_unfamiliar_rows_fade_and_they_keep_their_direction(demo_train, dem
     length = np.linalg.norm(faded[1])
     assert 0.99 < length < 0.992
     assert_allclose(faded[1] / length, whole[1], atol=1e-5)
+
+
+def test_the_counts_of_an_unfamiliar_image_are_still_its_counts(demo_train, demo_test):
+    encoder, images = words(fade_unfamiliar=True), junk(demo_test[0][0])[:1]
+    encoder.fit_transform(demo_train[0])
+    faded = encoder.transform(images)
+    whole = encoder.set_params(fade_unfamiliar=False).transform(images)
+    assert 0.09 < abs(whole - faded).sum() < 0.1
+
+
+@pytest.mark.parametrize("n_patches", [1, 300, 30_000])
+@pytest.mark.parametrize("trust", [0.01, 0.5, 0.9, 1])
+def test_trust_can_be_read_back_from_soft_counts(n_patches, trust):
+    shares = np.random.default_rng(0).dirichlet(np.full(500, 0.05))
+    counts = np.float32(n_patches * shares)
+    fade_counts(counts, trust)
+    assert trust_in_totals(counts.sum(dtype=float)) == pytest.approx(trust, abs=0.01)
