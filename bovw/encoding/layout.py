@@ -26,7 +26,7 @@ UPRIGHT_LEVELS, TURNED_LEVELS = 3, 1
 
 # Small vocabularies stand in for the real one. Without cells, a row needs more words.
 _TRIAL = {"n_words": None, "vocabulary": None, "verbose": False}
-_UPRIGHT_TRIAL = {"pyramid_levels": UPRIGHT_LEVELS, "max_words": 96}
+_UPRIGHT_TRIAL = {"pyramid_levels": UPRIGHT_LEVELS, "max_words": 128}
 _TURNED_TRIAL = {"pyramid_levels": 1, "max_words": 384, "mirror": True, "rotate": True}
 _SAMPLED_IMAGES, _SAMPLED_PATCHES = 40, 6000
 

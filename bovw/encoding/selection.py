@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 _RIDGE = 0.05  # λ, for a kernel whose diagonal averages 1
-_LONE_RIDGE = 0.3  # added for a block alone: one about as wide as it is long has an erratic error
+_LONE_RIDGE = 1.0  # added for a block alone: one about as wide as it is long has an erratic error
 _ROUNDS = 6
 _STEP = 2.0
 _LARGEST_STEP = 0.7  # in the logarithm of a weight
