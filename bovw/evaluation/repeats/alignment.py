@@ -60,10 +60,10 @@ def align(one: Shot, other: Shot) -> Agreement:
 
 def _fill_black_corners(pixels: np.ndarray) -> None:
     """The edge of a mask, or of a slight turn, would outshine the picture inside it."""
-    black = np.uint8(pixels <= _BLACK)
-    regions = cv2.connectedComponents(black)[1]
+    regions = cv2.connectedComponents((pixels <= _BLACK).astype(np.uint8))[1]
     corners = regions[[0, 0, -1, -1], [0, -1, 0, -1]]
-    outside = cv2.dilate(np.uint8(np.isin(regions, corners[corners > 0])), np.ones((5, 5))) > 0
+    black = np.isin(regions, corners[corners > 0]).astype(np.uint8)
+    outside = cv2.dilate(black, np.ones((5, 5), np.uint8)) > 0
     if 0 < outside.mean() < _MOST_BLACK:
         pixels[outside] = np.median(pixels[~outside])
 
