@@ -78,6 +78,7 @@ def _fast(random_state: Any) -> BaseEstimator:
         whiten=0.3,
         position=0.6,
         soft_neighbors=3,
+        align=True,  # with no mirror or turn to align, this only allows the quicker arithmetic
         fade_unfamiliar=True,
         random_state=random_state,
     )
