@@ -5,6 +5,7 @@ processor's cache, and so that a row's result never depends on which rows come w
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,11 @@ class Affine:
         self.n_in, self.n_out = weights.shape
         self.packed = pack(weights, bias, rounded)
         self.rounded = bool(rounded)
+        self._terms = weights, bias
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pack again after unpickling, since the panels suit only this kind of processor."""
+        return type(self), (*self._terms, self.rounded)
 
     @classmethod
     def nearness(

@@ -1,8 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
 from bovw._runtime import simd
+from bovw.vocabulary import products
 from bovw.vocabulary.affine import Affine, local_origin
 
 
@@ -74,6 +77,15 @@ def test_a_rounded_map_gives_the_same_on_a_processor_without_byte_products(n_in,
     here = Affine(weights, bias, rounded=True)(x)
     monkeypatch.setattr(simd, "HAS_BYTE_PRODUCTS", False)
     np.testing.assert_allclose(Affine(weights, bias, rounded=True)(x), here, atol=1e-5)
+
+
+def test_a_pickle_from_a_processor_with_other_vectors_gives_the_same(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, weights, bias = (rng.normal(size=s) for s in [(21, 9), (9, 40), 40])
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(products, "PANEL", 2 * products.PANEL)
+        sent = pickle.dumps(Affine(weights, bias))
+    np.testing.assert_allclose(pickle.loads(sent)(x), x @ weights + bias, atol=1e-4)
 
 
 @pytest.mark.parametrize("column", [[1, 1, 0, 0], [-1, -1, 0, 0], [1, 0, 0, 0], [1, 1, 0, 0] * 400])
