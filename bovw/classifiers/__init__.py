@@ -3,8 +3,8 @@
 A classifier chooses its settings and its confidence by scoring training rows as if they were new.
 No image is encoded again, and a class with a single object can be learned but not held out.
 
-- `KNN` passes over the row's own fold, one of up to 20. With `n_components` each fold is whitened
-  without its labels. The other folds choose its k.
+- `KNN` passes over the row's own fold, one of up to 20. With `n_components` there are 5 or 10,
+  and each is whitened without its labels. The other folds choose its k.
 - `NaiveBayes` takes the counts of the row's fold, one of up to 20, out of the classes.
 - `LinearClassifier` leaves the row's group out in closed form, also from the shift of b. Conjugate
   gradients set aside an eighth of the rows, about 2,000 at most, until the last fit.

@@ -115,7 +115,8 @@ class TfIdf(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _inverse_frequency(self, counts: Any) -> np.ndarray:
         if self.idf == "collection":
-            totals = sum(_each_block(lambda part: _sums(self._damp(counts[part])), counts))
+            blocks = _each_block(lambda part: _sums(self._damp(counts[part])), counts)
+            totals = sum(blocks, np.zeros(counts.shape[1]))
             totals += 1 + _SMOOTHING * totals.mean()
             return np.sqrt(totals.mean() / totals)
         df, images = _images_per_word(counts), counts.shape[0]
@@ -173,7 +174,7 @@ def _each_block(function: Any, rows: Any) -> list[np.ndarray]:
 
 
 def _sums(rows: Any) -> np.ndarray:
-    return np.ravel(rows.sum(axis=0)).astype(float)
+    return np.ravel(rows.sum(axis=0))
 
 
 def _totals(counts: Any) -> np.ndarray:

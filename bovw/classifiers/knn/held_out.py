@@ -12,7 +12,7 @@ from bovw.classifiers.knn.votes import Neighbors
 from bovw.classifiers.knn.whitening import PrincipalRows
 
 VOTERS = (1, 3, 5, 10, 20)
-_WHITENED_FOLDS = 10  # fewer than otherwise, since each learns a space of its own
+_AMPLE_ROWS, _AMPLE_ROWS_PER_CLASS = 1000, 50
 _ROUNDING = 1e-9
 
 
@@ -49,7 +49,8 @@ def search_whitened(
     k: int,
 ) -> Found:
     """Each fold in a space that never saw its labels. `prepare` takes rows and their groups."""
-    folds, held = grouping.folds() % _WHITENED_FOLDS, _affordable(grouping, principal.n_components)
+    n_folds = _whitened_folds(grouping.labels)
+    folds, held = grouping.folds() % n_folds, _affordable(grouping, principal.n_components)
     shape = len(held), min(k, len(folds))
     found = Found(folds, held, np.full(shape, np.inf), np.zeros(shape, int))
 
@@ -62,8 +63,13 @@ def search_whitened(
             found.distances[asked, : len(taught)] = distances
             found.indices[asked, : len(taught)] = taught[indices]
 
-    map_blocks(search, _WHITENED_FOLDS, 1)
+    map_blocks(search, n_folds, 1)
     return found
+
+
+def _whitened_folds(labels: np.ndarray) -> int:
+    """Few, since each learns a space of its own. An ample set hardly misses a fifth of its rows."""
+    return 5 if len(labels) >= max(_AMPLE_ROWS, _AMPLE_ROWS_PER_CLASS * (labels.max() + 1)) else 10
 
 
 def choose_voters(
