@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from sklearn.utils.validation import (
 
 from bovw._checks import check_choice
 from bovw._errors import BovwError
-from bovw._groups import learn_groups
+from bovw._groups import join_groups, learn_groups
 from bovw._saved import Saved, check_shape
 from bovw.classifiers.calibration import (
     cautious_temperature,
@@ -150,10 +151,12 @@ class Classifier(MatchingScoreMixin, BaseEstimator):
         weights: np.ndarray | float = 1.0,
     ) -> Grouping:
         """Put repeat shots together, and the rows of each `stated` group."""
-        groups, fingerprints = learn_groups(rows, stated, labels=labels)
+        found, fingerprints = learn_groups(rows, labels=labels)
         if fingerprints and self._calibrates:
             self.fingerprints_ = fingerprints
-        return Grouping.of(groups, labels, ~is_empty(rows) & (weights > 0), _sort_keys(rows))
+        in_use = ~is_empty(rows) & (weights > 0)
+        grouping = Grouping.of(join_groups(found, stated), labels, in_use, _sort_keys(rows))
+        return replace(grouping, n_objects=int(found.max()) + 1)
 
     def _query_rows(self, X: ArrayLike) -> Rows:
         check_is_fitted(self)

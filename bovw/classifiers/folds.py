@@ -30,6 +30,7 @@ class Grouping:
     labels: np.ndarray
     scorable: np.ndarray
     keys: np.ndarray
+    n_objects: int = 0  # the groups that were found, before any stated ones joined them
 
     @classmethod
     def of(

@@ -56,3 +56,11 @@ def test_rows_with_nothing_to_whiten_still_give_probabilities(rows):
         rows, [0, 0, 1, 1]
     )
     np.testing.assert_allclose(model.predict_proba(np.eye(5)).sum(axis=1), 1)
+
+
+def test_repeat_shots_add_no_axes_and_stated_groups_take_none_away():
+    rng, labels = np.random.default_rng(0), np.arange(180) % 2
+    shots = np.tile(rng.normal(size=(30, 300)), (6, 1)) + 0.2 * rng.normal(size=(180, 300))
+    assert KNN(n_components=100).fit(shots, labels).rows_.shape[1] == 60
+    apart, patients = rng.normal(size=(180, 300)), np.arange(180) // 30
+    assert KNN(n_components=100).fit(apart, labels, patients).rows_.shape[1] == 100

@@ -25,6 +25,7 @@ from bovw.classifiers.weights import balanced
 
 _ROWS = ("rows_", "row_columns_", "row_starts_", "labels_", "lengths_", "stretch_")
 _USUAL_VOTERS = 10
+_AXES_PER_OBJECT = 2  # further axes only tell the repeat shots of an object apart
 _WITNESSES = 60  # the neighbours that inform the confidence, unless the voters are many
 
 
@@ -49,6 +50,7 @@ class KNN(Classifier):
     n_components : int or None
         Compare rows on at most this many principal axes, whitened within the classes and scaled
         to length 1. That is usually more accurate on wide rows, and the model is far smaller.
+        Repeat shots add little, so there are at most two axes for each different object.
         "hellinger" and "chi2" have no meaning there, so they always compare the rows as given.
     local_scaling : bool
         Lengthen distances to the training rows that are near to everything, the hubs. The
@@ -150,14 +152,13 @@ class KNN(Classifier):
         self.class_prior_ = np.bincount(self.labels_) / len(self.labels_)
         self.n_neighbors_ = self._initial_voters()
         holds_out = self._calibrates or self.n_neighbors == "auto"
-        grouping = (
-            self._group_rows(rows, self.labels_, groups)
-            if holds_out or self.local_scaling
-            else None
-        )
+        whitens = self.n_components and not METRICS[self.metric].counts_only
+        needs_groups = holds_out or whitens or self.local_scaling
+        grouping = self._group_rows(rows, self.labels_, groups) if needs_groups else None
         principal, compared = None, rows
-        if self.n_components and not METRICS[self.metric].counts_only:
-            principal = PrincipalRows.of(rows, self.n_components)
+        if whitens and grouping:
+            most = min(self.n_components or 0, _AXES_PER_OBJECT * grouping.n_objects)
+            principal = PrincipalRows.of(rows, most)
             self.whitening_, compared = principal.whiten(self.labels_)
         self._keep(self._prepare(compared, grouping.groups if grouping else None))
         if grouping and holds_out:
