@@ -22,7 +22,10 @@ _ROUNDS = 6
 _STEP = 2.0
 _LARGEST_STEP = 0.7  # in the logarithm of a weight
 _GROUPS_FOR_HALF_STEP = 50
+_CLEAR_LEAD = 2  # standard errors
+_WINNERS_SHARE = 0.75
 _LEAST_SHARE = 0.5  # of an equal weight: a block with less is not worth its time
+_MISSED = 0.05  # the share of the error that a dropped block must save to be taken back
 _THRIFT = 1 / 3  # a block that costs eight times as much must have twice the weight
 _GROUPS_TO_RANK = 8  # per class; with fewer, a block that seems light may not be
 _FOLDS = 4
@@ -64,7 +67,7 @@ class Comparison:
 
     def error(self, weights: np.ndarray) -> float:
         """The held-out squared error, with every class counting the same."""
-        return float(self._row_weights @ np.square(self._solve(weights).residuals).sum(axis=1))
+        return float(self._errors_by_group(weights).sum())
 
     def answers(self, weights: np.ndarray) -> np.ndarray:
         """The label that each image gets while its group is left out."""
@@ -86,12 +89,11 @@ class Comparison:
             change = np.clip(-step * self._gradient(weights), -_LARGEST_STEP, _LARGEST_STEP)
             weights = weights * np.exp(change)
             weights /= weights.sum()
-        if most is not None:
-            most *= 1 if n_groups >= _GROUPS_TO_RANK * self._targets.shape[1] else 2
-            weights[weights < _LEAST_SHARE / len(weights)] = 0
-            worth = weights / np.power(costs, _THRIFT)
-            weights[np.argsort(-worth, kind="stable")[most:]] = 0
-        return weights / weights.sum()
+        weights = self._favour_clear_winner(weights)
+        if most is None:
+            return weights
+        most *= 1 if n_groups >= _GROUPS_TO_RANK * self._targets.shape[1] else 2
+        return self._prune(weights, most, costs)
 
     def choose_one(self) -> np.ndarray:
         """Weights that put all on the block with the least error, or on the first of equals."""
@@ -110,6 +112,36 @@ class Comparison:
             blind = rule(self._subset(folds != fold))
             nested[folds == fold] = self.answers(blind)[folds == fold]
         return Revisions(np.flatnonzero(nested != answers), nested[nested != answers])
+
+    def _favour_clear_winner(self, weights: np.ndarray) -> np.ndarray:
+        """Give most of the weight to a block that alone beats the mixture, beyond chance.
+
+        When only one block can see the difference between the classes, as between left and right,
+        the short steps that suit few groups would leave it drowned by the others.
+        """
+        winner = self.choose_one()
+        gains = self._errors_by_group(weights) - self._errors_by_group(winner)
+        is_clear = gains.mean() > _CLEAR_LEAD * gains.std(ddof=1) / np.sqrt(len(gains))
+        return weights + _WINNERS_SHARE * (winner - weights) if is_clear else weights
+
+    def _prune(self, weights: np.ndarray, most: int, costs: ArrayLike) -> np.ndarray:
+        """Keep the `most` that are best worth their cost, unless another is badly missed.
+
+        A block of a few columns can matter much with little weight, as that is spread over few.
+        """
+        heavy = weights >= _LEAST_SHARE / len(weights)
+        ranking = np.argsort(-(heavy * weights / np.power(costs, _THRIFT)), kind="stable")
+        count = min(most, heavy.sum())
+        others = (np.append(ranking[: min(count, most - 1)], one) for one in ranking[count:])
+        masks = (np.isin(np.arange(len(weights)), kept) for kept in (ranking[:count], *others))
+        options = [weights * mask / (weights @ mask) for mask in masks]
+        errors = np.array([*map(self.error, options)])
+        errors[0] *= 1 - _MISSED
+        return options[errors.argmin()]
+
+    def _errors_by_group(self, weights: np.ndarray) -> np.ndarray:
+        errors = self._row_weights * np.square(self._solve(weights).residuals).sum(axis=1)
+        return np.bincount(np.unique(self.groups, return_inverse=True)[1], errors)
 
     def _solve(self, weights: np.ndarray) -> _Solution:
         kernel = np.tensordot(weights.astype(np.float32), self.kernels, 1)

@@ -64,3 +64,19 @@ def test_a_near_tie_goes_to_the_cheaper_block_and_a_clear_lead_does_not(strength
     for order in (slice(None), slice(None, None, -1)):
         weights = compare(blocks[order], labels).choose_weights(1, np.array([8, 1])[order])
         assert weights[order].argmax() == kept
+
+
+def test_the_only_block_that_sees_the_classes_is_not_drowned_among_few_images():
+    rng, labels = np.random.default_rng(0), np.arange(12) % 2
+    blocks = rng.normal(size=(11, 12, 300))
+    blocks[4, :, :150] += labels[:, None]
+    assert compare(blocks, labels).choose_weights()[4] > 0.75
+    blocks[np.arange(11) != 4, :, :150] += labels[:, None]
+    assert compare(blocks, labels).choose_weights().max() < 0.2
+
+
+def test_a_narrow_block_is_kept_although_it_needs_little_weight():
+    rng, labels = np.random.default_rng(0), np.arange(100) % 2
+    narrow = rng.normal(size=(100, 4)) + np.outer(labels, [2, 0, 0, 0])
+    comparison = compare([*rng.normal(size=(9, 100, 300)), narrow], labels)
+    assert comparison.choose_weights(3, np.array([1] * 9 + [1000]))[-1] > 0
