@@ -76,6 +76,7 @@ def explain(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from bovw import make_model
     >>> ramp = np.tile(np.arange(64, 192, 4, dtype=np.uint8), (32, 1))
     >>> model = make_model("pixels", "linear").fit([ramp, ramp.T], ["across", "down"])

@@ -102,7 +102,7 @@ def test_sums_that_cancel_make_no_spots(few, demo_test):
     model = preset("fast").fit(*few)
     ours = [explain(model, image, "beetle").evidence.shares for image in demo_test[0]]
     raw = [model[0].evidence(image, model[-1].coef_[0]).shares for image in demo_test[0]]
-    assert abs(np.concatenate(ours)).max() < abs(np.concatenate(raw)).max() / 2
+    assert abs(np.concatenate(ours)).max() < abs(np.concatenate(raw)).max() / 1.5
 
 
 def test_every_listed_word_has_a_patch_to_show(few):

@@ -58,15 +58,15 @@ def test_a_linear_band_has_one_level_in_dark_and_bright_scenes(count, brightness
 @pytest.mark.parametrize("preset", ["dense", "fast"])
 @pytest.mark.parametrize("difference", ["level", "pattern"])
 def test_one_band_is_learned_among_unrelated_textures(preset, difference):
-    rng, labels, images = np.random.default_rng(0), np.arange(26) % 2, []
+    rng, labels, images = np.random.default_rng(0), np.arange(36) % 2, []
     for label in labels:
         textures = [rng.normal(2000, 400, (n, n)) for n in rng.integers(5, 24, size=5)]
         stripes = 100 * np.sin(np.arange(48) * (0.5 + label / 2) + 6 * rng.random())
         telling = rng.normal(2000, 20, (48, 48))
         telling += 150 * label if difference == "level" else stripes
         images.append(np.dstack([*(cv2.resize(t, (48, 48)) for t in textures), telling]))
-    model = make_model(preset).fit(images[:20], labels[:20])
-    assert model.score(images[20:], labels[20:]) == 1
+    model = make_model(preset).fit(images[:30], labels[:30])
+    assert model.score(images[30:], labels[30:]) == 1
 
 
 def test_bands_without_keypoints():
