@@ -143,7 +143,7 @@ def _turned_encoders() -> dict[str, Encoder]:
     return {
         "grain": fisher(grain, max_words=64, pca_dims=64, whiten=0.4),
         "rings": fisher(_large_sift(), max_words=64, pca_dims=62, whiten=0.5, position=1.0),
-        "tint": fisher(tint, max_words=96, pca_dims=32, whiten=0.9),
+        "tint": fisher(tint, max_words=128, pca_dims=32, whiten=0.9, power=0.3, soft_neighbors=3),
         "marks": MaxPooling(marks, max_words=256, pca_dims=32, whiten=0.6, **_TURNED),
         "spots": MaxPooling(spots, max_words=32, pca_dims=48, whiten=0.7, **_TURNED),
         "specks": Outliers(specks, max_words=4, pca_dims=64, whiten=0.8, **_TURNED),

@@ -3,6 +3,7 @@
 Distances between rows tell such images poorly, since every row is normalised to look plausible.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -25,12 +26,13 @@ def image_cues(
 ) -> np.ndarray:
     """The image's appearance, then the misfit, the overlap and the log number of its patches."""
     looks = _UNKNOWN_LOOKS if features.appearance is None else features.appearance
-    number = np.log1p(len(features))
-    if vocabulary.variances is None or vocabulary.priors is None:
-        return np.concatenate([looks, (np.nan, np.nan, number)], dtype=np.float32)
-    words = vocabulary.centres, vocabulary.inverse_deviations, vocabulary.priors
-    fit = _fit(patches.points, patches.words, patches.weights, *words)
-    return np.concatenate([looks, (*fit, number)], dtype=np.float32)
+    fit = math.nan, math.nan
+    if vocabulary.variances is not None and vocabulary.priors is not None:
+        words = vocabulary.centres, vocabulary.inverse_deviations, vocabulary.priors
+        fit = _fit(patches.points, patches.words, patches.weights, *words)
+    cues = np.empty(APPEARANCE_SIZE + 3, np.float32)
+    cues[:-3], cues[-3], cues[-2], cues[-1] = looks, *fit, math.log1p(len(features))
+    return cues
 
 
 def join_cues(cues: Sequence[np.ndarray]) -> np.ndarray:
@@ -75,7 +77,10 @@ def _fit(
     total, measured = 4.0, 4  # as if of typical patches, which steady an image that has few
     # An odd stride meets every view of the patches.
     for patch in range(0, len(points), len(points) // _MEASURED_PATCHES | 1):
-        word, squares = words[patch, weights[patch].argmax()], np.float32(0)
+        best, squares = 0, np.float32(0)
+        for rank in range(1, words.shape[1]):
+            best = rank if weights[patch, rank] > weights[patch, best] else best
+        word = words[patch, best]
         for d in range(points.shape[1]):
             squares += ((points[patch, d] - centres[word, d]) * inverse_deviations[word, d]) ** 2
         total, measured = total + squares / points.shape[1], measured + 1

@@ -26,18 +26,26 @@ _SAMPLES = 1536
 
 def appearance(picture: Rendering) -> np.ndarray:
     """The thumbnail of one picture, and then its cues, in the order above."""
-    mean, contrast, grain, edges = _sample(np.atleast_3d(picture.pixels))
-    # The constants keep a change of a grey level or two from counting as a large ratio.
-    sharpness, busyness = (grain + 0.1) / (edges + 0.1), (edges + 0.1) / (contrast + 1)
-    side = (picture.size[0] * picture.size[1]) ** 0.5
-    logs = np.log([side, mean + 4, 260 - mean, contrast + 1, sharpness, busyness])
-    others = (grain / (contrast + 1)) ** 2, picture.is_outside, grain + edges == 0
-    return np.concatenate([thumbnail(picture.pixels), logs, others], dtype=np.float32)
+    pixels, (width, height), is_outside = picture
+    levels = pixels.reshape(*pixels.shape[:2], -1)
+    return np.concatenate([thumbnail(pixels), _cues(levels, width * height, bool(is_outside))])
 
 
 def split_thumbnails(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The thumbnails and the cues in `lines`, each of which begins with an `appearance`."""
     return lines[:, :THUMBNAIL_SIZE], lines[:, THUMBNAIL_SIZE:].astype(float)
+
+
+@brief_kernel
+def _cues(pixels: np.ndarray, area: int, is_outside: bool) -> np.ndarray:
+    mean, contrast, grain, edges = _sample(pixels)
+    # The constants keep a change of a grey level or two from counting as a large ratio.
+    sharpness, busyness = (grain + 0.1) / (edges + 0.1), (edges + 0.1) / (contrast + 1)
+    cues = np.empty(9, np.float32)
+    for n, value in enumerate((area**0.5, mean + 4, 260 - mean, contrast + 1, sharpness, busyness)):
+        cues[n] = np.log(value)
+    cues[6], cues[7], cues[8] = (grain / (contrast + 1)) ** 2, is_outside, grain + edges == 0
+    return cues
 
 
 @brief_kernel

@@ -3,10 +3,13 @@
 Rows will not do for that. They describe fine texture, which recompression rewrites.
 """
 
+from functools import partial
+
 import cv2
 import numpy as np
 from scipy.fft import dctn
 
+from bovw._runtime.kernels import brief_kernel
 from bovw.images.bands import band_by_band
 
 _SIDE = 16
@@ -17,8 +20,8 @@ THUMBNAIL_SIZE = _SIDE**2
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
     """The mean grey level in each of 16 × 16 cells, as one line."""
-    cells = np.atleast_3d(band_by_band(_shrunk, pixels))
-    return (cells @ _LUMA if cells.shape[2] == 3 else cells.mean(axis=2)).ravel()
+    sampled = band_by_band(partial(cv2.resize, dsize=(_SAMPLED_SIDE, _SAMPLED_SIDE)), pixels)
+    return _cell_means(sampled.reshape(_SAMPLED_SIDE, -1))
 
 
 def signatures(thumbnails: np.ndarray) -> np.ndarray:
@@ -36,6 +39,21 @@ def signatures(thumbnails: np.ndarray) -> np.ndarray:
     return np.rint(255 * roots / roots.max(axis=1, keepdims=True).clip(min=0.1)).astype(np.uint8)
 
 
-def _shrunk(pixels: np.ndarray) -> np.ndarray:
-    sampled = cv2.resize(pixels, (_SAMPLED_SIDE, _SAMPLED_SIDE)).astype(np.float32)
-    return cv2.resize(sampled, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+@brief_kernel
+def _cell_means(lines: np.ndarray) -> np.ndarray:
+    """Each line holds all the channels of each pixel in turn."""
+    channels, block = lines.shape[1] // _SAMPLED_SIDE, _SAMPLED_SIDE // _SIDE
+    means, sums = np.zeros(THUMBNAIL_SIZE, np.float32), np.empty(lines.shape[1], np.int32)
+    for i in range(_SIDE):
+        sums[:] = 0
+        for line in lines[i * block : (i + 1) * block]:
+            for x in range(len(line)):
+                sums[x] += line[x]
+        for c in range(channels):
+            weight = (_LUMA[c] if channels == 3 else 1 / channels) / block**2
+            for j in range(_SIDE):
+                total = 0
+                for x in range(block):
+                    total += sums[(j * block + x) * channels + c]
+                means[i * _SIDE + j] += total * weight
+    return means
