@@ -52,13 +52,14 @@ def _classic(random_state: Any) -> BaseEstimator:
     )
 
 
-def _colour_sift() -> DenseSIFT:
-    return DenseSIFT(patch_size=16, step=8, scales=(1.0, 0.7, 0.5, 0.35), color=0.3, **_area(320))
+def _colour_sift(color: float) -> DenseSIFT:
+    scales = 1.0, 0.7, 0.5, 0.35
+    return DenseSIFT(patch_size=16, step=8, scales=scales, damping=5.0, color=color, **_area(320))
 
 
 def _dense(random_state: Any) -> BaseEstimator:
     return BagOfWords(
-        extractor=_colour_sift().set_params(damping=5.0),
+        extractor=_colour_sift(color=0.3),
         max_words=768,
         pca_dims=40,
         whiten=0.8,
@@ -72,11 +73,11 @@ def _dense(random_state: Any) -> BaseEstimator:
 
 def _fast(random_state: Any) -> BaseEstimator:
     return FisherVector(
-        extractor=_colour_sift(),
+        extractor=_colour_sift(color=0.6),
         max_words=192,
         pca_dims=62,
-        whiten=0.3,
-        position=0.6,
+        whiten=0.5,
+        position=0.8,
         soft_neighbors=3,
         align=True,  # with no mirror or turn to align, this only allows the quicker arithmetic
         fade_unfamiliar=True,
