@@ -112,7 +112,7 @@ def _upright_encoders() -> dict[str, Encoder]:
     outline = partial(_large_sift, root=False, damping=8.0)  # strong edges count for more
     surface = _patches(patch_size=6, step=6)
     shading = _patches(
-        patch_size=6, step=2, scales=(0.28, 0.17), damping=10.0, color=0.3, brightness=0.0
+        patch_size=6, step=2, scales=(0.35, 0.24, 0.16), damping=10.0, brightness=0.0
     )
     many_words = {"max_words": 256, "max_descriptors": 16_000}
     return {
