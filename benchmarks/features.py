@@ -65,8 +65,8 @@ FEATURES = {
         "--report command.html",
     ),
     "`train` on two of the four bands of 16-bit TIFFs": Feature(
-        partial(_train, "bands", "fast", [*SMALL, "channels=0,3"]),
-        f"train bands -o other.bovw {TRAIN} --channels 0,3",
+        partial(_train, "bands", "fast", [*SMALL, "channels=0,2"]),
+        f"train bands -o other.bovw {TRAIN} --channels 0,2",
     ),
     "`train` with `classic` and ORB": Feature(
         partial(_train, "photos", "classic", WITH_ORB),
