@@ -25,6 +25,7 @@ _TAG = 0.25  # sets two layers about as far apart as two unrelated patches
 _SPECTRUM = 1.0
 
 _MID_GREY = 128
+_CANCELLED = 0.25  # of the bands' contrast; the median of two unrelated ones keeps 0.7
 _LEAST_CONTRAST = 1.5  # in grey levels, once noise is smoothed away
 # The most patches that one band gives, and that all give together, as multiples of the median's.
 _ONE_BAND, _ALL_BANDS = 0.5, 2
@@ -39,7 +40,7 @@ def describe_bands(
     the patch. No mirror image or turn changes them.
     """
     bands = np.ascontiguousarray(np.moveaxis(pixels, 2, 0))
-    common = _median(bands)
+    common = _common_layer(bands)
     others = [common] * len(bands) if len(bands) > 2 else bands[::-1]
     slopes = list(map(_slope, bands, others))
     layers = map(_unexplained, bands, others, slopes)
@@ -55,6 +56,13 @@ def describe_bands(
     joined: Any = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     joined["descriptors"] = np.hstack([joined["descriptors"], tags, spectra], dtype=np.float32)
     return replace(parts[0], **joined)
+
+
+def _common_layer(bands: np.ndarray) -> np.ndarray:
+    """The median, unless two opposed bands cancel in it: the scene would then be in no layer."""
+    median = _median(bands)
+    cancels = len(bands) == 2 and median.std() < _CANCELLED * bands.std(axis=(1, 2)).min()
+    return bands[0] if cancels else median
 
 
 def _median(bands: np.ndarray) -> np.ndarray:

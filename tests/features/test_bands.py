@@ -69,6 +69,12 @@ def test_one_band_is_learned_among_unrelated_textures(preset, difference):
     assert model.score(images[30:], labels[30:]) == 1
 
 
+def test_two_opposed_bands_keep_their_scene():
+    grey = read_image(scenes(1, seed=0)[0][0][..., 0])
+    found = describe_bands(DenseSIFT().extract, np.dstack([grey, 255 - grey])).descriptors
+    assert np.array_equal(found[:, :128], DenseSIFT().describe(grey).descriptors)
+
+
 def test_bands_without_keypoints():
     assert SIFT().describe(np.zeros((40, 40, 6), np.uint8)).descriptors.shape == (0, 128 + 3 + 6)
 
