@@ -11,12 +11,15 @@ from bovw._groups import join_groups
 from bovw._structure import group_keywords, set_everywhere
 from bovw.classifiers import LinearClassifier
 from bovw.classifiers.calibration import fit_temperature
+from bovw.classifiers.gram import gram_matrix
 from bovw.images import Displayed
 from bovw.presets import make_model
 
 _WRONG_SHARE = 0.05  # of the labels, as assumed before any image is seen
 _SET_ASIDE_WEIGHT = 0.02
 _FOLDS = 3
+_MANY_ROWS = 4000  # beyond which each fit makes many passes over the rows
+_JITTER = 1e-3  # keeps the inner products of copies positive definite
 
 
 class Suggestion(NamedTuple):
@@ -49,10 +52,22 @@ def rank_wrong_labels(
     Wrong labels blur the classifier, so it is fitted again with the first suspects set aside.
     """
     weights, groups = np.ones(len(rows)), join_groups(objects, stated)
+    if _MANY_ROWS < len(rows) < rows.shape[1] / 4:
+        rows = _narrowed(rows)
     first = _suggestions(_held_out(rows, classes, groups, weights), classes, objects)
     weights[[one.position for one in first[: ceil(_WRONG_SHARE * len(rows))]]] = _SET_ASIDE_WEIGHT
     table = _recalibrated(_held_out(rows, classes, groups, weights), classes, groups)
     return _suggestions(table, classes, objects)
+
+
+def _narrowed(rows: np.ndarray) -> np.ndarray:
+    """Rows with the same inner products, which are all that a linear fit sees, in few columns."""
+    gram = gram_matrix(rows, np.zeros(rows.shape[1], rows.dtype)).astype(float)
+    gram[np.diag_indices_from(gram)] *= 1 + _JITTER
+    filled = np.flatnonzero(gram.diagonal())
+    narrow = np.zeros(gram.shape, rows.dtype)
+    narrow[filled, : len(filled)] = np.linalg.cholesky(gram[np.ix_(filled, filled)])
+    return narrow
 
 
 def _suggestions(table: np.ndarray, classes: np.ndarray, objects: np.ndarray) -> list[Suggestion]:
