@@ -9,7 +9,7 @@ from bovw._checks import check_choice
 from bovw._runtime.kernels import kernel_input
 from bovw.features.base import LocalFeatures
 from bovw.features.color import COLOR_DIMS, to_grey, with_color_order, write_color
-from bovw.features.dense_kernels import describe_grid
+from bovw.features.dense_kernels import fill_cells, gather_patches
 from bovw.features.grid import GridExtractor
 from bovw.features.symmetry import Symmetry
 
@@ -98,12 +98,11 @@ class DenseSIFT(GridExtractor):
 
     def _describe_grid(self, pixels: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
         cell, step = int(self.patch_size) // 4, int(self.step)
-        down, across = _lattice(out.shape[0], step, cell), _lattice(out.shape[1], step, cell)
+        tops, rows = _lattice(out.shape[0], step, cell)
+        lefts, columns = _lattice(out.shape[1], step, cell)
         edge, grey = cell // 2, kernel_input(pixels, np.uint8)  # taps reach that far beyond a patch
-        damping, root = self._damping(pixels), bool(self.root)
-        describe_grid(
-            grey, top - edge, left - edge, _taps(cell), *down, *across, damping, root, out
-        )
+        cells = fill_cells(grey, top - edge, left - edge, _taps(cell), tops, lefts)
+        gather_patches(cells, rows, columns, self._damping(pixels), bool(self.root), out)
 
 
 @lru_cache(maxsize=1024)

@@ -7,6 +7,9 @@ of them for each patch and normalises.
 A gradient g is shared between the two bin directions d that enclose it, as the sides of a
 parallelogram: bin k gets max(0, min(d[k-1] × g, g × d[k+1])) / sin 45°. That is within 9% of
 linear interpolation in the angle, and takes no arctangent or square root.
+
+The passes are called apart. Inside another kernel their sums would be reordered a second time, and
+the compiled code on the disk would then differ in the last digit from that of the first run.
 """
 
 import numpy as np
@@ -28,27 +31,7 @@ _WINDOW = np.outer(_FALLOFF, _FALLOFF).ravel()
 
 
 @kernel
-def describe_grid(
-    grey: np.ndarray,
-    top: int,
-    left: int,
-    taps: np.ndarray,
-    tops: np.ndarray,
-    rows: np.ndarray,
-    lefts: np.ndarray,
-    columns: np.ndarray,
-    damping: float,
-    root: bool,
-    out: np.ndarray,
-) -> None:
-    """Both passes, in one call so that the GIL changes hands once."""
-    _gather_patches(
-        _fill_cells(grey, top, left, taps, tops, lefts), rows, columns, damping, root, out
-    )
-
-
-@kernel
-def _fill_cells(
+def fill_cells(
     grey: np.ndarray, top: int, start: int, taps: np.ndarray, tops: np.ndarray, lefts: np.ndarray
 ) -> np.ndarray:
     """For each of `tops` × `lefts`, in rising order, the histogram under `taps` × `taps`.
@@ -108,7 +91,7 @@ def _read_line(pixels: np.ndarray, start: int, out: np.ndarray) -> None:
 
 
 @kernel
-def _gather_patches(
+def gather_patches(
     cells: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray,
